@@ -1,0 +1,38 @@
+# stanch's config. After each edit, run `stanch check`, and restart `stanch serve`.
+# Paths start at this file's folder. A secret is a string, {env: NAME} or {file: PATH}.
+
+listen: 127.0.0.1:8470            # 0.0.0.0:8470 if Alertmanager runs on another machine
+webhook:
+  token: {file: webhook.token}
+
+# stanch touches only these hosts. An alert's `instance` label picks one.
+hosts:
+  - match: [localhost, 127.0.0.1]
+    local: true
+#  - match: [web-*.example.com, 192.0.2.0/24]
+#    ssh: {user: stanch, key: {file: id_ed25519}, known_hosts: known_hosts}
+#    sudo: true                   # run approved changes through `sudo -n`
+
+# Roles: viewer, operator, approver, admin. The last two may approve changes.
+people:
+  admin:
+    role: admin
+#    slack: U0123456789           # your profile, then ⋮, then Copy member ID
+
+#channels:
+#  oncall:
+#    slack:
+#      channel: C0123456789
+#      bot_token: {env: SLACK_BOT_TOKEN}
+#      app_token: {env: SLACK_APP_TOKEN}
+
+# Without a model, the playbooks' findings make the diagnosis.
+#model:
+#  api: openai-chat
+#  url: https://api.openai.com/v1
+#  name: gpt-4.1
+#  key: {env: OPENAI_API_KEY}
+
+# Your own rules come before the built-in ones.
+rules: [rules]
+playbooks: [playbooks]

@@ -1,0 +1,157 @@
+//! Reads the body that Alertmanager posts to a webhook.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+
+use super::{Alert, Fingerprint, Labels, Status};
+use crate::text;
+
+pub const MAX_BODY_BYTES: usize = 16 << 20;
+pub const MAX_ALERT_BYTES: usize = 128 << 10;
+pub const MAX_ALERTS: usize = 50_000;
+
+/// One entry of a body. One that cannot be read is kept with its reason, and does not fail the others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Alert(Alert),
+    Unreadable(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error("the body is not an Alertmanager notification, which is a JSON object with a list of `alerts`: {0}")]
+    Shape(String),
+    #[error("the list of `alerts` is empty")]
+    Empty,
+    #[error("the body holds more than {MAX_ALERTS} alerts")]
+    TooMany,
+    #[error("no alert in the body can be read: {0}")]
+    Unreadable(String),
+}
+
+#[derive(Deserialize)]
+struct Body<'a> {
+    #[serde(borrow)]
+    alerts: Vec<&'a RawValue>,
+}
+
+type LooseLabels = Option<std::collections::BTreeMap<String, Value>>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object with `labels`")]
+struct WireAlert<'a> {
+    #[serde(borrow)]
+    status: Option<Cow<'a, str>>,
+    labels: LooseLabels,
+    annotations: LooseLabels,
+    starts_at: Option<Value>,
+    ends_at: Option<Value>,
+    #[serde(rename = "generatorURL")]
+    generator_url: Option<String>,
+}
+
+pub fn parse(body: &[u8]) -> Result<Vec<Entry>, BodyError> {
+    let body = String::from_utf8_lossy(body);
+    let body = body.trim_start_matches('\u{feff}').trim_start();
+    if !body.starts_with('{') {
+        return Err(BodyError::Shape("it does not start with `{`".into()));
+    }
+    let body: Body = serde_json::from_str(body).map_err(|error| BodyError::Shape(error.to_string()))?;
+    if body.alerts.len() > MAX_ALERTS {
+        return Err(BodyError::TooMany);
+    }
+    let entries: Vec<_> = (body.alerts.iter().enumerate())
+        .map(|(index, raw)| match read_alert(raw.get()) {
+            Ok(alert) => Entry::Alert(alert),
+            Err(cause) => Entry::Unreadable(format!("alerts[{index}]: {cause}")),
+        })
+        .collect();
+    match entries.first() {
+        None => Err(BodyError::Empty),
+        Some(Entry::Unreadable(cause)) if entries.iter().all(|entry| matches!(entry, Entry::Unreadable(_))) => {
+            Err(BodyError::Unreadable(cause.clone()))
+        }
+        Some(_) => Ok(entries),
+    }
+}
+
+fn read_alert(json: &str) -> Result<Alert, String> {
+    if json.len() > MAX_ALERT_BYTES {
+        return Err(format!("it is larger than {}", text::size(MAX_ALERT_BYTES as u64)));
+    }
+    let wire: WireAlert = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    let status = match wire.status.as_deref() {
+        None => Status::Firing,
+        Some(status) if status.eq_ignore_ascii_case("firing") => Status::Firing,
+        Some(status) if status.eq_ignore_ascii_case("resolved") => Status::Resolved,
+        Some(other) => return Err(format!("its status is `{other}`, not `firing` or `resolved`")),
+    };
+    let labels = as_text(wire.labels);
+    if labels.is_empty() {
+        return Err("it has no labels".into());
+    }
+    Ok(Alert {
+        fingerprint: Fingerprint::of(&labels),
+        status,
+        labels,
+        annotations: as_text(wire.annotations),
+        starts_at: time(wire.starts_at),
+        ends_at: time(wire.ends_at),
+        generator_url: wire.generator_url.unwrap_or_default(),
+    })
+}
+
+/// Scripts send numbers and nulls. An empty value is no label, as in Alertmanager.
+fn as_text(labels: LooseLabels) -> Labels {
+    let text = |value| match value {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        other => other.to_string(),
+    };
+    labels
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name, text(value)))
+        .filter(|(_, value)| !value.is_empty())
+        .collect()
+}
+
+/// Year 1 stands for "none". A time that cannot be read is no reason to lose its alert.
+fn time(value: Option<Value>) -> Option<Timestamp> {
+    value?.as_str()?.parse().ok().filter(|time| *time > Timestamp::UNIX_EPOCH)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::alert::labels;
+
+    #[test]
+    fn one_bad_alert_leaves_the_others() {
+        let body = r#"{"alerts":[{"labels":{}}, 7, {"status":"Resolved","labels":{"a":1,"b":"","c":null},
+            "annotations":null,"endsAt":"0001-01-01T00:00:00Z","startsAt":"2025-03-14T17:00:00+08:00"}]}"#;
+        let entries = parse(format!("\u{feff}\r\n{body}").as_bytes()).unwrap();
+        assert_eq!(entries[0], Entry::Unreadable("alerts[0]: it has no labels".into()));
+        assert!(matches!(&entries[1], Entry::Unreadable(cause) if cause.starts_with("alerts[1]: ")));
+        let starts_at = Some("2025-03-14T09:00:00Z".parse().unwrap());
+        let expected = Alert { status: Status::Resolved, starts_at, ..Alert::firing(labels(&[("a", "1")])) };
+        assert_eq!(entries[2], Entry::Alert(expected));
+    }
+
+    #[test]
+    fn a_body_without_alerts_says_why() {
+        for (body, cause) in [
+            ("", "does not start with"),
+            ("[[]]", "does not start with"),
+            ("{}", "missing field `alerts`"),
+            (r#"{"alerts":[]}"#, "is empty"),
+            (r#"{"alerts":[{"status":"x"}]}"#, "its status is `x`"),
+        ] {
+            assert!(parse(body.as_bytes()).unwrap_err().to_string().contains(cause), "{body}");
+        }
+    }
+}

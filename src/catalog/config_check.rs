@@ -1,0 +1,86 @@
+//! The config's mistakes that its types alone do not catch.
+
+use std::{collections::HashSet, fs};
+
+use super::{Config, yaml::Document};
+
+pub(super) fn check(config: &Config, document: &mut Document) {
+    if config.webhook.token.is_none() && !document.is_damaged("webhook") {
+        document.note("webhook", "`webhook.token` is required", "add `webhook: {token: {env: STANCH_WEBHOOK_TOKEN}}`");
+    }
+    if config.model.as_ref().is_some_and(|model| !["http", "https"].contains(&model.url.scheme())) {
+        document.note("model.url", "the model's address is not an HTTP URL", "write it like https://api.openai.com/v1");
+    }
+    let limits = &config.limits;
+    for (name, limit) in
+        [("read", limits.read_timeout), ("change", limits.change_timeout), ("model", limits.model_timeout)]
+    {
+        if limit.0.is_zero() {
+            document.note(
+                &format!("limits.{name}_timeout"),
+                "nothing can finish in no time",
+                "write a time such as 30s",
+            );
+        }
+    }
+    check_ssh(config, document);
+    check_slack(config, document);
+}
+
+fn check_ssh(config: &Config, document: &mut Document) {
+    for (index, ssh) in config.hosts.iter().enumerate().filter_map(|(index, host)| Some((index, host.ssh.as_ref()?))) {
+        if let (false, Err(error)) =
+            (ssh.key.expose().is_empty(), russh::keys::decode_secret_key(ssh.key.expose(), None))
+        {
+            let fix = "write `{file: PATH}`, naming a private key with no passphrase";
+            document.note(&format!("hosts[{index}].ssh.key"), format!("this is not a usable SSH key: {error}"), fix);
+        }
+        if let Err(error) = fs::File::open(&ssh.known_hosts) {
+            let fix = format!(
+                "make it with `ssh-keyscan HOST >> {}`, and compare the fingerprints",
+                ssh.known_hosts.display()
+            );
+            document.note(
+                &format!("hosts[{index}].ssh.known_hosts"),
+                format!("cannot read {}: {error}", ssh.known_hosts.display()),
+                fix,
+            );
+        }
+    }
+}
+
+fn check_slack(config: &Config, document: &mut Document) {
+    let is_slack_id = |id: &str, starts: &[char]| {
+        id.starts_with(starts) && id.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit())
+    };
+    let mut slack_ids = HashSet::new();
+    for (name, id) in config.people.iter().filter_map(|(name, person)| Some((name, person.slack.as_ref()?))) {
+        let at = format!("people.{name}.slack");
+        if !is_slack_id(id, &['U', 'W']) {
+            document.note(
+                &at,
+                format!("`{id}` is not a Slack member id"),
+                "open their profile, then ⋮, then Copy member ID",
+            );
+        } else if !slack_ids.insert(id) {
+            document.note(&at, format!("two people have the Slack id {id}"), "list each person once");
+        }
+    }
+    for (name, channel) in &config.channels {
+        let (at, slack) = (format!("channels.{name}.slack"), &channel.slack);
+        if !is_slack_id(&slack.channel, &['C', 'G', 'D']) {
+            let fix = "it is at the foot of the channel's details, like C0123456789";
+            document.note(&format!("{at}.channel"), format!("`{}` is not a Slack channel id", slack.channel), fix);
+        }
+        for (key, token, start) in [("bot_token", &slack.bot_token, "xoxb-"), ("app_token", &slack.app_token, "xapp-")]
+        {
+            if !token.expose().is_empty() && !token.expose().starts_with(start) {
+                document.note(
+                    &format!("{at}.{key}"),
+                    format!("`{key}` must start with {start}"),
+                    "check that the two tokens are not swapped",
+                );
+            }
+        }
+    }
+}

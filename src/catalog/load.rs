@@ -1,0 +1,270 @@
+//! Reads the config and the files that it names, and collects every mistake in them.
+
+use std::{
+    collections::HashSet,
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use indexmap::IndexMap;
+
+use super::{
+    Catalog, Config, Playbook, Problem, Problems, Rule, config_check,
+    inventory::Inventory,
+    playbook_check,
+    rule::{Known, RuleFile},
+    yaml::Document,
+};
+use crate::{
+    policy::{Policy, Redactor},
+    text,
+};
+
+const MAX_FILE_BYTES: u64 = 8 << 20;
+const BUILT_IN_RULES: &str = include_str!("../../rules/hosts.yaml");
+const BUILT_IN_PLAYBOOKS: [&str; 3] = [
+    include_str!("../../playbooks/service-down.yaml"),
+    include_str!("../../playbooks/disk-full.yaml"),
+    include_str!("../../playbooks/host.yaml"),
+];
+
+impl Config {
+    /// The config alone, with its secrets unread. That is enough to find the daemon and sign a token.
+    pub fn read(file: &Path) -> Result<Self, Problems> {
+        let (config, document) = read_config(file)?;
+        if document.problems.is_empty() { Ok(config) } else { Err(Problems(document.problems)) }
+    }
+
+    /// As `read`, for borrowing the model without needing the other secrets. `policy` learns to protect them all.
+    pub fn read_with_model_key(file: &Path, policy: &mut Policy) -> Result<Self, Problems> {
+        let (mut config, mut document) = read_config(file)?;
+        [file, &config.data_dir].into_iter().for_each(|own| protect(own, policy));
+        for (at, secret) in config.secrets_mut() {
+            secret.file(folder_of(file)).iter().for_each(|file| protect(file, policy));
+            if at == "model.key"
+                && let Err((message, fix)) = secret.resolve(folder_of(file))
+            {
+                document.note(&at, message, fix);
+            }
+        }
+        if document.problems.is_empty() { Ok(config) } else { Err(Problems(document.problems)) }
+    }
+}
+
+impl Catalog {
+    pub fn load(file: &Path) -> Result<Self, Problems> {
+        let (mut config, mut document) = read_config(file)?;
+        let folder = folder_of(file);
+        let mut policy = Policy::built_in();
+        let redactor = resolve_secrets(&mut config, folder, &mut policy, &mut document);
+        for own in [file, &config.data_dir] {
+            protect(own, &mut policy);
+        }
+        config_check::check(&config, &mut document);
+        let inventory = Inventory::compile(&config.hosts, &mut document);
+
+        let mut loader = Loader { folder, config: &config, config_document: document, problems: Vec::new() };
+        let (playbooks, names) = loader.playbooks(&policy);
+        let rules = loader.rules(names.iter().map(String::as_str).collect());
+
+        let mut problems = loader.config_document.problems;
+        problems.sort();
+        loader.problems.sort();
+        problems.append(&mut loader.problems);
+        if problems.is_empty() {
+            Ok(Self { config, policy, redactor, rules, playbooks, inventory })
+        } else {
+            Err(Problems(problems))
+        }
+    }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
+}
+
+fn read_config(file: &Path) -> Result<(Config, Document), Problems> {
+    let mut document = open(file, "`stanch init` writes a config, and `--config FILE` names another")
+        .map_err(|problem| Problems(vec![problem]))?;
+    let Some(mut config) = document.read::<Config>() else { return Err(Problems(document.problems)) };
+    let folder = folder_of(file);
+    config.data_dir = folder.join(&config.data_dir);
+    for ssh in config.hosts.iter_mut().filter_map(|host| host.ssh.as_mut()) {
+        ssh.known_hosts = folder.join(&ssh.known_hosts);
+    }
+    Ok((config, document))
+}
+
+fn open(file: &Path, if_missing: &str) -> Result<Document, Problem> {
+    let problem = |message: String, fix: &str| Problem { file: file.into(), line: None, message, fix: fix.into() };
+    let mut text = String::new();
+    match fs::File::open(file).and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
+        Ok(size) if size as u64 > MAX_FILE_BYTES => {
+            Err(problem(format!("it is larger than {}", text::size(MAX_FILE_BYTES)), "split it"))
+        }
+        Ok(_) => Document::parse(file.into(), &text),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            Err(problem("it is not UTF-8 text".into(), "save it as UTF-8"))
+        }
+        Err(error) => Err(problem(format!("cannot read it: {error}"), if_missing)),
+    }
+}
+
+/// Keeps commands away from a file of stanch's own, by its plain path and by its real one.
+fn protect(path: &Path, policy: &mut Policy) {
+    for path in [std::path::absolute(path), path.canonicalize()].into_iter().flatten() {
+        policy.protect(&path.to_string_lossy());
+    }
+}
+
+fn resolve_secrets(config: &mut Config, folder: &Path, policy: &mut Policy, document: &mut Document) -> Redactor {
+    let mut secrets = config.secrets_mut();
+    for (at, secret) in &mut secrets {
+        secret.file(folder).iter().for_each(|file| protect(file, policy));
+        if let Err((message, fix)) = secret.resolve(folder) {
+            document.note(at, message, fix);
+        } else if !at.ends_with("ssh.key") && !secret.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+            document.note(
+                at,
+                "this secret holds a space or a character that cannot go in a header",
+                "give the token alone",
+            );
+        }
+    }
+    Redactor::new(secrets.iter().map(|(_, secret)| secret.expose()))
+}
+
+struct Loader<'a> {
+    folder: &'a Path,
+    config: &'a Config,
+    config_document: Document,
+    problems: Vec<Problem>,
+}
+
+impl Loader<'_> {
+    /// The files that `key` lists, and the YAML files in the folders that it lists, by name.
+    fn documents(&mut self, key: &str, listed: &[String]) -> Vec<Document> {
+        let mut files = Vec::new();
+        for (index, path) in listed.iter().map(|path| self.folder.join(path)).enumerate() {
+            match yaml_files(&path) {
+                Ok(found) => files.extend(found),
+                Err(error) => {
+                    let fix = "make it, or take it off the list; paths start at the config file's folder";
+                    self.config_document.note(
+                        &format!("{key}[{index}]"),
+                        format!("cannot read {}: {error}", path.display()),
+                        fix,
+                    );
+                }
+            }
+        }
+        files
+            .iter()
+            .filter_map(|file| open(file, "check its permissions").map_err(|problem| self.problems.push(problem)).ok())
+            .collect()
+    }
+
+    /// The usable playbooks, and the names of all, so that a faulty one is not also reported as missing.
+    fn playbooks(&mut self, policy: &Policy) -> (IndexMap<String, Arc<Playbook>>, Vec<String>) {
+        let built_in = BUILT_IN_PLAYBOOKS
+            .map(|text| serde_saphyr::from_str::<Playbook>(text).expect("a built-in playbook is valid"));
+        let mut playbooks: IndexMap<_, _> =
+            built_in.into_iter().map(|playbook| (playbook.name.clone(), Arc::new(playbook))).collect();
+        let mut names = Vec::new();
+        for mut document in self.documents("playbooks", &self.config.playbooks) {
+            if let Some(playbook) = document.read::<Playbook>() {
+                if names.contains(&playbook.name) {
+                    document.note(
+                        "name",
+                        format!("another file also defines the playbook `{}`", playbook.name),
+                        "rename one of them",
+                    );
+                }
+                playbook_check::check(&playbook, policy, &mut document);
+                playbooks.insert(playbook.name.clone(), Arc::new(playbook));
+            }
+            names.extend(document.text_at("name").map(String::from));
+            self.problems.append(&mut document.problems);
+        }
+        names.retain(|name| !playbooks.contains_key(name));
+        names.extend(playbooks.keys().cloned());
+        (playbooks, names)
+    }
+
+    fn rules(&mut self, playbooks: Vec<&str>) -> Vec<Rule> {
+        let complete = |key| !self.config_document.is_damaged(key);
+        let known = Known {
+            config: self.config,
+            playbooks,
+            people_complete: complete("people"),
+            channels_complete: complete("channels"),
+        };
+        self.config.defaults.check_as_defaults(&known, &mut self.config_document);
+        let (mut rules, mut names) = (Vec::new(), HashSet::new());
+        let built_in = Document::parse("built-in rules".into(), BUILT_IN_RULES).expect("the built-in rules are valid");
+        let own = self.documents("rules", &self.config.rules);
+        let own_files = own.len();
+        for (number, mut document) in own.into_iter().chain([built_in]).enumerate() {
+            for (index, written) in document.read::<RuleFile>().into_iter().flat_map(|file| file.rules).enumerate() {
+                let at = format!("rules[{index}]");
+                if !names.insert(written.name().to_owned()) && number < own_files {
+                    document.note(
+                        &at,
+                        format!("another rule is also called `{}`", written.name()),
+                        "rename one of them",
+                    );
+                }
+                let Some(rule) = written.compile(&at, &known, &mut document) else { continue };
+                for (test_index, test) in written.tests.iter().enumerate() {
+                    if let Err((message, fix)) = test.run(&rule, &rules) {
+                        document.note(
+                            &format!("{at}.tests[{test_index}]"),
+                            format!("a test of `{}` fails: {message}", rule.name),
+                            fix,
+                        );
+                    }
+                }
+                rules.push(rule);
+            }
+            self.problems.append(&mut document.problems);
+        }
+        rules
+    }
+}
+
+fn yaml_files(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !fs::metadata(path)?.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut files = Vec::new();
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if name.starts_with('.') {
+            // Editors keep drafts in such files, and Kubernetes a second copy of a mounted folder.
+        } else if entry.file_type()?.is_dir() {
+            files.extend(yaml_files(&entry.path())?);
+        } else if name.ends_with(".yaml") || name.ends_with(".yml") {
+            files.push(entry.path());
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn built_in_playbooks_pass_the_check() {
+        for text in BUILT_IN_PLAYBOOKS {
+            let mut document = Document::parse("built-in".into(), text).unwrap();
+            let playbook = document.read().unwrap();
+            playbook_check::check(&playbook, &Policy::built_in(), &mut document);
+            assert_eq!(document.problems, []);
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Finds a playbook's mistakes before an alert does.
+
+use super::{
+    playbook::{Playbook, ProbeOutputs},
+    template::{self, Context, Form, ProbeOutput, Renderer, VARIABLES},
+    yaml::Document,
+};
+use crate::{
+    alert::Labels,
+    policy::{Level, Policy},
+    text,
+};
+
+const MAX_PROBES: usize = 32;
+/// A label may hold any of these kinds of value. A command is at fault only if it fails with them all.
+const SAMPLES: [&str; 4] = ["sample", "1", "localhost", "/var/log/sample"];
+
+pub(super) fn check(playbook: &Playbook, policy: &Policy, document: &mut Document) {
+    let probes: Vec<_> = playbook.probes.keys().map(String::as_str).collect();
+    let mut checker = Checker { policy, probes: &[], document };
+    checker.optional("title", &playbook.title, Form::Text, Level::Deny);
+    for (index, (name, source)) in playbook.probes.iter().enumerate() {
+        let at = format!("probes.{name}");
+        if index == MAX_PROBES {
+            checker.document.note(
+                &at,
+                format!("a playbook has at most {MAX_PROBES} probes"),
+                "leave the rest to the model",
+            );
+        }
+        if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            checker.document.note(
+                &at,
+                format!("a template cannot refer to a probe called `{name}`"),
+                "use letters, digits and `_`",
+            );
+        }
+        checker.probes = &probes[..index];
+        checker.template(&at, source, Form::Command, Level::Allow);
+    }
+    checker.probes = &probes;
+    checker.optional("prompt", &playbook.prompt, Form::Text, Level::Deny);
+    for (index, finding) in playbook.findings.iter().enumerate() {
+        let at = format!("findings[{index}]");
+        checker.template(&format!("{at}.when"), &finding.when, Form::Condition, Level::Deny);
+        checker.template(&format!("{at}.say"), &finding.say, Form::Text, Level::Deny);
+        checker.optional(&format!("{at}.quote"), &finding.quote, Form::Text, Level::Deny);
+        checker.optional(&format!("{at}.next"), &finding.next, Form::Text, Level::Deny);
+        if let Some(name) = finding.remedy.as_ref().filter(|name| !playbook.remedies.contains_key(*name))
+            && !checker.document.is_damaged("remedies")
+        {
+            let fix = text::suggest(name, playbook.remedies.keys().map(String::as_str));
+            checker.document.note(&format!("{at}.remedy"), format!("there is no remedy `{name}`"), fix);
+        }
+    }
+    for (name, remedy) in &playbook.remedies {
+        checker.template(&format!("remedies.{name}.run"), &remedy.run, Form::Command, Level::Ask);
+        checker.optional(&format!("remedies.{name}.verify"), &remedy.verify, Form::Command, Level::Allow);
+        checker.optional(&format!("remedies.{name}.undo"), &remedy.undo, Form::Command, Level::Ask);
+    }
+}
+
+struct Checker<'a> {
+    policy: &'a Policy,
+    /// The probes that the template in hand may use.
+    probes: &'a [&'a str],
+    document: &'a mut Document,
+}
+
+impl Checker<'_> {
+    fn optional(&mut self, at: &str, source: &Option<String>, form: Form, at_most: Level) {
+        source.iter().for_each(|source| self.template(at, source, form, at_most));
+    }
+
+    fn template(&mut self, at: &str, source: &str, form: Form, at_most: Level) {
+        if let Err((message, fix)) = self.names(source, form).and_then(|()| self.try_out(source, form, at_most)) {
+            self.document.note(at, message, fix);
+        }
+    }
+
+    fn names(&self, source: &str, form: Form) -> Result<(), (String, String)> {
+        let syntax = match form {
+            Form::Condition => "write an expression with no braces, like \"'oom' in probes.log.stdout\"",
+            Form::Text | Form::Command => {
+                "write a value like {{ labels.name }}; put literal braces in {% raw %}…{% endraw %}"
+            }
+        };
+        let names = template::names(source, form)
+            .map_err(|error| (format!("the template is wrong: {}", template::describe(&error)), syntax.into()))?;
+        for name in &names {
+            let unknown = |part: &str, known: &[&str]| {
+                let message = format!("in `{name}`, `{part}` is not known here");
+                if known.contains(&part) { Ok(()) } else { Err((message, text::suggest(part, known.iter().copied()))) }
+            };
+            let mut parts = name.split('.');
+            let root = parts.next().unwrap_or_default();
+            unknown(root, &VARIABLES)?;
+            if root == "probes" && !self.document.is_damaged("probes") {
+                parts
+                    .zip([self.probes, &["stdout", "stderr", "status"]])
+                    .try_for_each(|(part, known)| unknown(part, known))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn try_out(&self, source: &str, form: Form, at_most: Level) -> Result<(), (String, String)> {
+        let mut refusal = None;
+        for sample in SAMPLES {
+            let filled = |map: &str| -> Labels {
+                template::keys_of(map, source, form).into_iter().map(|key| (key, sample.into())).collect()
+            };
+            let output = ProbeOutput { stdout: sample.into(), ..ProbeOutput::default() };
+            let probes: ProbeOutputs = self.probes.iter().map(|name| (name.to_string(), output.clone())).collect();
+            let (labels, annotations) = (filled("labels"), filled("annotations"));
+            let render = Renderer::new(&Context {
+                labels: &labels,
+                annotations: &annotations,
+                host: "localhost",
+                probes: &probes,
+                found: false,
+            });
+            let rendered = match form {
+                Form::Command => render.command(source),
+                Form::Text => render.text(source).map(|_| String::new()),
+                Form::Condition => render.condition(source).map(|_| String::new()),
+            };
+            match rendered {
+                Err(error) if error.always => {
+                    return Err((
+                        format!("the template is wrong: {error}"),
+                        "docs/playbooks.md lists the filters".into(),
+                    ));
+                }
+                Err(_) => {}
+                Ok(command) if command.is_empty() => return Ok(()),
+                Ok(command) => match self.policy.judge(&command, None).verdict {
+                    verdict if verdict.level <= at_most => return Ok(()),
+                    verdict => refusal = refusal.or(Some(verdict)),
+                },
+            }
+        }
+        refusal.map_or(Ok(()), |verdict| match verdict.level {
+            Level::Deny => Err((format!("this command may never run: {}", verdict.reason), "remove it".into())),
+            Level::Allow | Level::Ask => Err((
+                format!("this command runs unasked, so it must be a read, but {}", verdict.reason),
+                "use a read that docs/policy.md lists".into(),
+            )),
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! The minijinja behind playbooks.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, value::Serde};
+use regex::Regex;
+use serde::Serialize;
+
+use crate::{alert::Labels, policy::shell, text};
+
+/// Enough for a loop over every line of the longest output that is kept.
+const FUEL: u64 = 2_000_000;
+
+/// What a template can use.
+#[derive(Serialize)]
+pub struct Context<'a> {
+    pub labels: &'a Labels,
+    pub annotations: &'a Labels,
+    pub host: &'a str,
+    pub probes: &'a BTreeMap<String, ProbeOutput>,
+    /// Whether an earlier finding applied.
+    pub found: bool,
+}
+
+pub const VARIABLES: [&str; 5] = ["labels", "annotations", "host", "probes", "found"];
+
+/// A probe that ran to its end.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ProbeOutput {
+    pub stdout: String,
+    pub stderr: String,
+    pub status: i32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Text,
+    Command,
+    Condition,
+}
+
+static TEXT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_fuel(Some(FUEL));
+    environment.add_filter("extract", |text: &str, pattern: &str| -> Result<String, Error> {
+        let found = regex(pattern)?.captures(text).and_then(|found| found.get(1).or(found.get(0)));
+        Ok(found.map_or("", |found| found.as_str()).into())
+    });
+    environment.add_filter("grep", |text: &str, pattern: &str, keep: Option<bool>| -> Result<Vec<String>, Error> {
+        let regex = regex(pattern)?;
+        Ok(text.lines().filter(|line| regex.is_match(line) == keep.unwrap_or(true)).map(Into::into).collect())
+    });
+    // An error from an earlier run of a unit is not the cause of this failure.
+    environment.add_filter("last_run", |journal: &str| {
+        let start =
+            ["systemd[1]: Starting ", "systemd[1]: Started "].iter().filter_map(|mark| journal.rfind(mark)).max();
+        journal[start.unwrap_or(0)..]
+            .split_once('\n')
+            .filter(|_| start.is_some())
+            .map_or(journal, |(_, run)| run)
+            .to_owned()
+    });
+    environment.add_filter("size", |bytes: f64| text::size(bytes as u64));
+    environment
+});
+
+static COMMAND: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = TEXT.clone();
+    environment.set_formatter(|output, _, value| {
+        let text = if value.is_undefined() || value.is_none() { String::new() } else { value.to_string() };
+        let marked =
+            shell::mark_value(&text).map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))?;
+        Ok(output.write_str(&marked)?)
+    });
+    environment
+});
+
+fn regex(pattern: &str) -> Result<Regex, Error> {
+    Regex::new(&format!("(?m){pattern}"))
+        .map_err(|error| Error::new(ErrorKind::SyntaxError, text::one_line(&error.to_string())))
+}
+
+/// The dotted names that a template uses, such as `probes.log.stdout`.
+pub fn names(source: &str, form: Form) -> Result<Vec<String>, Error> {
+    let names = match form {
+        Form::Condition => TEXT.compile_expression_owned(source.to_owned())?.undeclared_variables(true),
+        Form::Text | Form::Command => TEXT.template_from_str(source)?.undeclared_variables(true),
+    };
+    let is_global = |name: &String| TEXT.globals().any(|(global, _)| global == name);
+    let mut names: Vec<_> = names.into_iter().filter(|name| !is_global(name)).collect();
+    names.sort();
+    Ok(names)
+}
+
+/// The keys of `map` that a template uses: `log`, for `probes.log.stdout`.
+pub fn keys_of(map: &str, source: &str, form: Form) -> Vec<String> {
+    let key = |name: &String| Some(name.strip_prefix(map)?.strip_prefix('.')?.split('.').next()?.to_owned());
+    names(source, form).unwrap_or_default().iter().filter_map(key).collect()
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct RenderError {
+    message: String,
+    /// The template is at fault, whatever the alert.
+    pub always: bool,
+}
+
+/// A context, converted once for many templates.
+pub struct Renderer<'a> {
+    labels: &'a Labels,
+    context: Value,
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new(context: &Context<'a>) -> Self {
+        Self { labels: context.labels, context: Serde(context).into() }
+    }
+
+    pub fn text(&self, source: &str) -> Result<String, RenderError> {
+        let rendered = TEXT.render_str(source, self.context.clone());
+        rendered.map(|text| text.trim().into()).map_err(|error| self.explain(&error, source, Form::Text))
+    }
+
+    pub fn command(&self, source: &str) -> Result<String, RenderError> {
+        let rendered = COMMAND
+            .render_str(source, self.context.clone())
+            .map_err(|error| self.explain(&error, source, Form::Command))?;
+        shell::fill(rendered.trim()).map_err(|error| RenderError { message: error.to_string(), always: false })
+    }
+
+    pub fn condition(&self, source: &str) -> Result<bool, RenderError> {
+        let value = TEXT
+            .compile_expression_owned(source.to_owned())
+            .and_then(|expression| expression.eval(self.context.clone()));
+        value.map(|value| value.is_true()).map_err(|error| self.explain(&error, source, Form::Condition))
+    }
+
+    fn explain(&self, error: &Error, source: &str, form: Form) -> RenderError {
+        use ErrorKind::{SyntaxError, UndefinedError, UnknownFilter, UnknownFunction, UnknownTest};
+        let missing = keys_of("labels", source, form).into_iter().find(|name| !self.labels.contains_key(name));
+        let message = match missing.filter(|_| error.kind() == UndefinedError) {
+            Some(name) => format!("the alert has no label `{name}`"),
+            None => describe(error),
+        };
+        RenderError {
+            message,
+            always: matches!(error.kind(), SyntaxError | UnknownFilter | UnknownFunction | UnknownTest),
+        }
+    }
+}
+
+pub fn describe(error: &Error) -> String {
+    error.detail().map_or_else(|| error.kind().to_string(), Into::into)
+}

@@ -1,0 +1,221 @@
+//! A session's one message: its state, the cause, and what is asked of the reader.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    catalog::{Assessment, Config},
+    session::{ApprovalId, Change, Ending, Outcome, Phase, Proposer, Session, SessionId, State},
+    text,
+};
+
+const MAX_CAUSE: usize = 700;
+const MAX_OTHER_ALERTS: usize = 5;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub session: SessionId,
+    pub tone: Tone,
+    pub title: String,
+    pub status: String,
+    pub cause: Option<String>,
+    pub quote: Option<String>,
+    pub rows: Vec<Row>,
+    pub ask: Option<Ask>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tone {
+    NeedsYou,
+    Working,
+    Good,
+    Quiet,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub label: String,
+    /// Whole, with nothing in it hidden from the eye.
+    pub command: Option<String>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ask {
+    pub id: ApprovalId,
+    /// How many more of `approvers` must say yes.
+    pub needs: usize,
+    pub approvers: Vec<String>,
+    pub expires_at: Timestamp,
+}
+
+impl Tone {
+    pub fn icon(self) -> &'static str {
+        match self {
+            Self::NeedsYou => "🔴",
+            Self::Working => "🟡",
+            Self::Good => "🟢",
+            Self::Quiet => "⚪",
+        }
+    }
+}
+
+impl Row {
+    fn text(label: &str, words: &str) -> Self {
+        Self { label: label.into(), command: None, text: text::clip(&text::visible(words), MAX_CAUSE).into() }
+    }
+
+    fn command(label: &str, command: &str, text: String) -> Self {
+        Self { label: label.into(), command: Some(text::visible(command).into()), text }
+    }
+}
+
+impl Card {
+    pub fn of(session: &Session, config: &Config) -> Self {
+        let case = session.leading_case();
+        let finding = case.and_then(|case| case.assessment.as_ref()).and_then(Assessment::leading);
+        let change = session.current_changes().last();
+        let report = session.conversation.report.as_ref();
+        let model_reason =
+            change.filter(|change| change.proposal.by != Proposer::Finding).map(|change| &change.proposal.reason);
+        let annotation = case.and_then(|case| {
+            ["summary", "description"].iter().find_map(|name| case.opening.alert.annotations.get(*name))
+        });
+        let cause = (report.map(|report| &report.cause))
+            .or(case.and_then(|case| case.unreachable.as_ref()))
+            .or(finding.map(|finding| &finding.say))
+            .or(model_reason);
+        let quote =
+            report.and_then(|report| report.evidence.first()).or(finding.and_then(|finding| finding.quote.as_ref()));
+
+        let mut rows = Vec::new();
+        rows.extend(annotation.filter(|_| cause.is_none()).map(|summary| Row::text("Alert", summary)));
+        rows.extend(
+            model_reason
+                .filter(|reason| Some(*reason) != cause && session.end.is_none())
+                .map(|reason| Row::text("Why", reason)),
+        );
+        rows.extend(change.into_iter().flat_map(change_rows));
+        let next = report.map_or(finding.and_then(|finding| finding.next.as_ref()), |report| report.next.as_ref());
+        rows.extend(next.filter(|_| session.end.is_some()).map(|next| Row::text("Next", next)));
+        rows.extend(session.conversation.stopped.iter().map(|why| Row::text("Model", &format!("Stopped: {why}."))));
+        rows.extend(other_alerts(session));
+
+        let nothing_found =
+            (cause.is_none() && session.outcome() == Some(Outcome::Diagnosed)).then(|| NOTHING_FOUND.to_owned());
+        let shown = |words: &String| text::clip(&text::visible(words), MAX_CAUSE).into_owned();
+        let (tone, status) = status(session);
+        Self {
+            session: session.id.clone(),
+            tone,
+            title: text::visible(session.title()).into(),
+            status: if nothing_found.is_some() { "no cause found".into() } else { status.into() },
+            cause: cause.map(shown).or(nothing_found),
+            quote: quote.map(shown),
+            rows,
+            ask: session.pending_approval().map(|change| Ask {
+                id: session.approval_id(change),
+                needs: session.approvals_needed(change),
+                approvers: session
+                    .approvers(config)
+                    .into_iter()
+                    .map(String::from)
+                    .filter(|name| !change.approvals.contains(name))
+                    .collect(),
+                expires_at: change.expires_at,
+            }),
+        }
+    }
+}
+
+const NOTHING_FOUND: &str = "The playbook's probes show no cause that it knows.";
+
+fn change_rows(change: &Change) -> Vec<Row> {
+    let (plan, hold) = (&change.proposal.plan, change.proposal.hold);
+    let label = match (&change.phase, change.started_at) {
+        (Phase::Ended(Ending::Observed), _) => "Would run",
+        (Phase::Running, _) => "Running",
+        (Phase::Ended(Ending::NotRun { .. }), _) | (_, None) => "Proposed",
+        (_, Some(_)) => "Ran",
+    };
+    let mut rows = vec![Row::command(label, &plan.command, String::new())];
+    let holding = if hold.0.is_zero() { String::new() } else { format!(", and keep passing for {hold}") };
+    match &plan.verify {
+        Some(verify) if change.ending().is_some() => {
+            rows.extend(change.started_at.map(|_| Row::command("Check", verify, String::new())))
+        }
+        Some(verify) => rows.push(Row::command("Check", verify, format!("must pass within {}{holding}", plan.settle))),
+        None if change.ending().is_none() => {
+            rows.push(Row::text("Check", "none: stanch cannot tell whether it worked"))
+        }
+        None => {}
+    }
+    match (&plan.undo, change.ending()) {
+        (Some(undo), None) => rows.push(Row::command("Undo", undo, "runs if the check fails".into())),
+        (Some(undo), Some(Ending::Undone { .. } | Ending::UndoFailed { .. })) => {
+            rows.push(Row::command("Undo", undo, String::new()))
+        }
+        (None, None) => rows.push(Row::text("Undo", "none: it cannot be undone")),
+        _ => {}
+    }
+    if !change.approvals.is_empty() {
+        rows.push(Row::text("Approved", &format!("by {}", change.approvals.join(", "))));
+    }
+    if let Phase::Held(reason) = &change.phase {
+        rows.push(Row::text("Held", reason));
+    }
+    rows.extend(change.ending().map(|ending| Row::text("Result", &ending.to_string())));
+    rows
+}
+
+fn other_alerts(session: &Session) -> Vec<Row> {
+    let leading = session.leading_case().map(|case| &case.opening.id);
+    let others: Vec<_> =
+        session.cases.iter().enumerate().filter(|(_, case)| Some(&case.opening.id) != leading).collect();
+    let mut rows: Vec<_> = (others.iter().take(MAX_OTHER_ALERTS))
+        .map(|(index, case)| {
+            let finding = case.assessment.as_ref().and_then(Assessment::leading).map(|finding| finding.say.as_str());
+            let state = match session.outcome_of(*index) {
+                Outcome::Diagnosed => finding,
+                outcome => Some(outcome_words(outcome)),
+            };
+            let state = state.map(|state| format!(": {state}")).unwrap_or_default();
+            Row::text("Also", &text::clip(&format!("{}{state}", case.opening.title), 240))
+        })
+        .collect();
+    if others.len() > MAX_OTHER_ALERTS {
+        rows.push(Row::text("Also", &text::count(others.len() - MAX_OTHER_ALERTS, "more alert")));
+    }
+    rows
+}
+
+fn status(session: &Session) -> (Tone, &'static str) {
+    match (session.outcome(), session.active_change().map(|change| &change.phase)) {
+        (Some(outcome @ Outcome::Fixed), _) => (Tone::Good, outcome_words(outcome)),
+        (Some(outcome @ (Outcome::Resolved | Outcome::Rejected)), _) => (Tone::Quiet, outcome_words(outcome)),
+        (Some(outcome), _) => (Tone::NeedsYou, outcome_words(outcome)),
+        (None, Some(Phase::Waiting)) => (Tone::NeedsYou, "waiting for approval"),
+        (None, Some(Phase::Held(_))) => (Tone::Working, "approved, and held"),
+        (None, Some(Phase::Verifying(_))) => (Tone::Working, "checking that it worked"),
+        (None, Some(Phase::Undoing { .. })) => (Tone::Working, "undoing the change"),
+        (None, Some(Phase::Approved | Phase::Running)) => (Tone::Working, "making the change"),
+        (None, _) if session.state() == State::Queued => (Tone::Working, "queued"),
+        (None, _) => (Tone::Working, "looking into it"),
+    }
+}
+
+pub fn outcome_words(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Resolved => "resolved by itself",
+        Outcome::Fixed => "fixed",
+        Outcome::Diagnosed => "diagnosed",
+        Outcome::Cancelled => "cancelled",
+        Outcome::Expired => "expired",
+        Outcome::Rejected => "rejected",
+        Outcome::Unverified => "unverified",
+        Outcome::Undone => "undone",
+        Outcome::NotFixed => "not fixed",
+        Outcome::Failed => "failed",
+    }
+}

@@ -1,0 +1,142 @@
+//! Renders cards and notes as Slack blocks.
+//!
+//! Outside text goes only into rich-text elements, where Slack parses no markup and no mention.
+
+use serde_json::{Value, json};
+
+use crate::{
+    catalog::Config,
+    chat::{Ask, Card, Note, Row},
+    text,
+};
+
+pub const APPROVE: &str = "approve";
+pub const REJECT: &str = "reject";
+
+/// Slack refuses a message whose blocks pass about 13,000 characters.
+const REPLY_BYTES: usize = 9000;
+const CARD_BYTES: usize = 11_000;
+const OUTPUT_BYTES: usize = 1200;
+const MAX_MENTIONS: usize = 20;
+/// Slack folds a longer block behind "see more", where it could be approved unread.
+const COMMAND_CHARS: usize = 1200;
+const COMMAND_LINES: usize = 12;
+
+fn plain(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn styled(text: &str, style: &str) -> Value {
+    json!({"type": "text", "text": text, "style": {style: true}})
+}
+
+fn part(kind: &str, elements: Vec<Value>) -> Value {
+    json!({"type": format!("rich_text_{kind}"), "elements": elements})
+}
+
+pub fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+fn fits_chat(command: &str) -> bool {
+    command.chars().count() <= COMMAND_CHARS && command.lines().count() <= COMMAND_LINES
+}
+
+pub fn card(card: &Card, config: &Config) -> Value {
+    let whole = card.rows.iter().filter_map(|row| row.command.as_deref()).all(fits_chat);
+    let full = card_blocks(card, config, whole, usize::MAX);
+    let blocks = if full.to_string().len() <= CARD_BYTES { full } else { card_blocks(card, config, false, 100) };
+    json!({"text": escape(&format!("{} {} · {}", card.tone.icon(), card.title, card.status)), "blocks": blocks})
+}
+
+/// Unless the commands are shown `whole`, there is no Approve button. Other text is cut to `limit`.
+fn card_blocks(card: &Card, config: &Config, whole: bool, limit: usize) -> Value {
+    let heading = vec![
+        plain(&format!("{} ", card.tone.icon())),
+        styled(&card.title, "bold"),
+        plain("  ·  "),
+        styled(&card.status, "italic"),
+    ];
+    let mut parts = vec![part("section", heading)];
+    parts.extend(card.cause.iter().map(|cause| part("section", vec![plain(&text::clip(cause, limit))])));
+    parts.extend(card.quote.iter().map(|quote| part("quote", vec![plain(&text::clip(quote, limit))])));
+    for Row { label, command, text } in &card.rows {
+        parts.push(part("section", vec![styled(label, "bold"), plain(&format!("  {}", text::clip(text, limit)))]));
+        let shown = |command: &String| {
+            if whole { command.clone() } else { text::clip(&text::one_line(command), limit.min(300)).into() }
+        };
+        parts.extend(command.iter().map(|command| part("preformatted", vec![plain(&shown(command))])));
+    }
+    let mut blocks = vec![json!({"type": "rich_text", "elements": parts})];
+    let mut footer = format!("`stanch show {}`", card.session);
+    if let Some(ask) = &card.ask {
+        let button = |action: &str, label: &str, style: &str| json!({"type": "button", "action_id": action, "value": ask.id, "style": style, "text": {"type": "plain_text", "text": label}});
+        let buttons: Vec<_> = whole
+            .then(|| button(APPROVE, "Approve", "primary"))
+            .into_iter()
+            .chain([button(REJECT, "Reject", "danger")])
+            .collect();
+        blocks.push(json!({"type": "actions", "elements": buttons}));
+        let too_long = if whole {
+            String::new()
+        } else {
+            format!("Too long to show whole here: read it, then `stanch approve {}` · ", ask.id)
+        };
+        footer = format!("{too_long}{} · {footer}", who_and_when(ask, config));
+    }
+    blocks.push(json!({"type": "context", "elements": [{"type": "mrkdwn", "verbatim": true, "text": footer}]}));
+    json!(blocks)
+}
+
+fn who_and_when(ask: &Ask, config: &Config) -> String {
+    let mention =
+        |name: &String| slack_id(name, config).map_or_else(|| escape(&text::clip(name, 40)), |id| format!("<@{id}>"));
+    let people: Vec<_> = ask.approvers.iter().take(MAX_MENTIONS).map(mention).collect();
+    let who = if people.is_empty() {
+        "nobody under `people` may approve".into()
+    } else {
+        format!("needs {} of {}", ask.needs, people.join(" "))
+    };
+    format!("{who} · expires <!date^{}^{{time}}|{}>", ask.expires_at.as_second(), ask.expires_at.strftime("%H:%M UTC"))
+}
+
+fn slack_id<'c>(name: &str, config: &'c Config) -> Option<&'c str> {
+    config.people.get(name)?.slack.as_deref()
+}
+
+/// One reply, and how many of `notes` it holds.
+pub fn reply(notes: &[Note], approvers: &[&str], config: &Config) -> (Value, usize) {
+    let (mut parts, mut bytes, mut count) = (Vec::new(), 0, 0);
+    for note in notes {
+        let rendered = note_parts(note, approvers, config);
+        bytes += json!(rendered).to_string().len();
+        // A call for help gets a reply of its own, so that it is what the phone shows.
+        if count > 0 && (bytes > REPLY_BYTES || note.calls_approvers || notes[0].calls_approvers) {
+            break;
+        }
+        parts.extend(rendered);
+        count += 1;
+    }
+    let lead = notes.first().map_or("", |note| if note.step.is_some() { "Evidence" } else { &note.text });
+    let fallback = escape(&text::clip(lead, 200));
+    (json!({"text": fallback, "blocks": [{"type": "rich_text", "elements": parts}]}), count)
+}
+
+fn note_parts(note: &Note, approvers: &[&str], config: &Config) -> Vec<Value> {
+    let called =
+        approvers.iter().filter(|_| note.calls_approvers).filter_map(|name| slack_id(name, config)).take(MAX_MENTIONS);
+    let mut line: Vec<_> = called.flat_map(|id| [json!({"type": "user", "user_id": id}), plain(" ")]).collect();
+    let words = text::both_ends(&note.text, 3 * OUTPUT_BYTES);
+    line.extend(
+        (!words.is_empty()).then(|| if note.step.is_some() { styled(&words, "italic") } else { plain(&words) }),
+    );
+    let output = note.step.iter().map(|step| {
+        let shown = format!(
+            "$ {}\n{}",
+            text::both_ends(&step.command, OUTPUT_BYTES / 2),
+            text::both_ends(&step.excerpt, OUTPUT_BYTES)
+        );
+        part("preformatted", vec![plain(shown.trim_end())])
+    });
+    (!line.is_empty()).then(|| part("section", line)).into_iter().chain(output).collect()
+}

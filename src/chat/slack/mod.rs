@@ -1,0 +1,120 @@
+//! Slack: the Web API for messages, and Socket Mode for clicks, so that no port faces the internet.
+
+mod blocks;
+mod socket;
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use url::Url;
+
+pub use socket::listen;
+
+use super::{
+    Card, Note,
+    delivery::{Chat, ChatError},
+};
+use crate::{
+    catalog::{Catalog, Secret, config},
+    http, text,
+};
+
+const DEFAULT_URL: &str = "https://slack.com/api";
+const TIMEOUT: Duration = Duration::from_secs(15);
+
+pub struct Slack {
+    config: config::Slack,
+    catalog: Arc<Catalog>,
+    client: OnceLock<Result<(reqwest::Client, Url), String>>,
+}
+
+impl Slack {
+    pub fn new(config: config::Slack, catalog: Arc<Catalog>) -> Self {
+        Self { config, catalog, client: OnceLock::new() }
+    }
+
+    async fn call(&self, method: &str, token: &Secret, body: &Value) -> Result<Value, ChatError> {
+        let unreachable = |why: &str| ChatError::Unavailable(format!("cannot reach Slack: {why}"));
+        let client = self.client.get_or_init(|| {
+            let url = self.config.url.clone().map_or_else(|| DEFAULT_URL.parse().map_err(|_| DEFAULT_URL), Ok)?;
+            Ok((http::client(&url, TIMEOUT)?, url))
+        });
+        let (client, url) = client.as_ref().map_err(|why| unreachable(why))?;
+        let request = client.post(http::join(url, method)).bearer_auth(token.expose());
+        let request = request.header("content-type", "application/json; charset=utf-8").body(body.to_string());
+        let response = request.send().await.map_err(|error| unreachable(&http::describe(error)))?;
+        let status = response.status();
+        if status == reqwest::StatusCode::TOO_MANY_REQUESTS {
+            return Err(ChatError::RateLimited(http::retry_after(&response).unwrap_or(Duration::from_secs(1))));
+        }
+        let body = http::body(response).await.map_err(|why| unreachable(&why))?;
+        let answer: Value =
+            serde_json::from_slice(&body).map_err(|_| unreachable(&format!("it answered HTTP {status}")))?;
+        if answer["ok"] == true {
+            Ok(answer)
+        } else {
+            Err(self.explain(answer["error"].as_str().unwrap_or("no reason given")))
+        }
+    }
+
+    fn explain(&self, error: &str) -> ChatError {
+        let advice = match error {
+            "message_not_found" | "thread_not_found" | "cant_update_message" | "edit_window_closed" => {
+                return ChatError::Gone;
+            }
+            "invalid_blocks"
+            | "invalid_blocks_format"
+            | "msg_too_long"
+            | "msg_blocks_too_long"
+            | "block_mismatch"
+            | "no_text" => {
+                return ChatError::Refused(error.into());
+            }
+            "not_in_channel" | "channel_not_found" => {
+                format!("check the id {}, and type `/invite @stanch` in that channel", self.config.channel)
+            }
+            "invalid_auth" | "not_authed" | "token_revoked" | "account_inactive" | "not_allowed_token_type" => {
+                "check `bot_token` and `app_token`".into()
+            }
+            "missing_scope" => {
+                "make the app from deploy/slack-app.yaml, and give its app-level token `connections:write`".into()
+            }
+            _ => "see status.slack.com".into(),
+        };
+        ChatError::Unavailable(format!("Slack answered {}; {advice}", text::clip(error, 80)))
+    }
+
+    /// Sends `content` with what every message needs.
+    async fn send(&self, method: &str, mut content: Value) -> Result<Value, ChatError> {
+        content["channel"] = json!(self.config.channel);
+        if method == "chat.postMessage" {
+            // Slack would fetch any address that an alert, a log or the model wrote.
+            (content["unfurl_links"], content["unfurl_media"]) = (json!(false), json!(false));
+        }
+        self.call(method, &self.config.bot_token, &content).await
+    }
+}
+
+#[async_trait]
+impl Chat for Slack {
+    async fn post(&self, card: &Card) -> Result<String, ChatError> {
+        let answer = self.send("chat.postMessage", blocks::card(card, &self.catalog.config)).await?;
+        answer["ts"].as_str().map(Into::into).ok_or_else(|| ChatError::Refused("its answer has no `ts`".into()))
+    }
+
+    async fn edit(&self, message: &str, card: &Card) -> Result<(), ChatError> {
+        let mut content = blocks::card(card, &self.catalog.config);
+        content["ts"] = json!(message);
+        self.send("chat.update", content).await.map(drop)
+    }
+
+    async fn reply(&self, message: &str, notes: &[Note], approvers: &[&str]) -> Result<usize, ChatError> {
+        let (mut content, count) = blocks::reply(notes, approvers, &self.catalog.config);
+        content["thread_ts"] = json!(message);
+        self.send("chat.postMessage", content).await.map(|_| count)
+    }
+}

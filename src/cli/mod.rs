@@ -1,0 +1,107 @@
+//! The command line. One file per command.
+
+mod alerts;
+mod check;
+mod client;
+mod decide;
+mod demo;
+mod init;
+mod render;
+mod serve;
+mod sessions;
+mod show;
+mod token;
+
+use std::{io, path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use crate::text;
+
+/// Diagnoses alerts on the affected host, and fixes them when a person says yes.
+#[derive(Parser)]
+#[command(version, after_help = "New here? `stanch demo` shows the whole job, and `stanch init` writes a config.")]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct Global {
+    /// The config file [default: ./stanch.yaml]
+    #[arg(long, short, global = true, env = "STANCH_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl Global {
+    fn config_file(&self) -> PathBuf {
+        self.config.clone().unwrap_or_else(|| "stanch.yaml".into())
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Break a small service, then diagnose and fix it. Needs no set-up
+    Demo(demo::Args),
+    /// Write a working config
+    Init(init::Args),
+    /// Find every mistake in the config, rules and playbooks, and run their tests
+    Check(check::Args),
+    /// Run the daemon
+    Serve,
+    /// Print a person's token for the API
+    Token(token::Args),
+    /// List alerts, each with its session or the reason why it has none
+    Alerts(alerts::Args),
+    /// List sessions
+    Sessions(sessions::Args),
+    /// Show one session: its message and its thread
+    Show(show::Args),
+    /// Approve a change
+    Approve(decide::Args),
+    /// Reject a change
+    Reject(decide::RejectArgs),
+    /// The service that `demo` breaks
+    #[command(hide = true)]
+    DemoShop(demo::shop::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(run(cli));
+        // A read of standard input cannot be cancelled, and must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            anstream::eprintln!("{}: {}", render::paint(render::BAD, "stanch"), text::visible(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(Cli { global, command }: Cli) -> anyhow::Result<()> {
+    match command {
+        Command::Demo(args) => demo::run(&global, &args).await,
+        Command::Init(args) => init::run(&global, &args),
+        Command::Check(args) => check::run(&global, &args),
+        Command::Serve => serve::run(&global).await,
+        Command::Token(args) => token::run(&global, &args),
+        Command::Alerts(args) => alerts::run(&global, &args).await,
+        Command::Sessions(args) => sessions::run(&global, &args).await,
+        Command::Show(args) => show::run(&global, &args).await,
+        Command::Approve(args) => decide::approve(&global, &args).await,
+        Command::Reject(args) => decide::reject(&global, &args).await,
+        Command::DemoShop(args) => demo::shop::run(&args).await,
+    }
+}

@@ -1,0 +1,118 @@
+//! Cards, threads and tables for a terminal. Outside text reaches it with its escapes spelled out.
+
+use std::{
+    fmt::{Display, Write as _},
+    io::{self, Write},
+};
+
+use anstyle::{AnsiColor, Style};
+use jiff::{Timestamp, tz::TimeZone};
+use unicode_width::UnicodeWidthStr;
+
+use crate::{
+    chat::{Card, Note, Row},
+    period::Period,
+    text,
+};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+const COMMAND: Style = AnsiColor::Cyan.on_default();
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// Unlike `println!`, a closed pipe is an error and not a panic.
+pub fn say(text: impl Display) -> io::Result<()> {
+    writeln!(anstream::stdout(), "{text}")
+}
+
+pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+pub fn clock(time: Timestamp, format: &str) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+}
+
+pub fn age(time: Timestamp) -> String {
+    format!("{} ago", Period::between(time, Timestamp::now()).rounded())
+}
+
+fn indented(text: &str, width: usize) -> String {
+    text.replace('\n', &format!("\n{:width$}", ""))
+}
+
+pub fn card(card: &Card) -> String {
+    let mut out = format!("{} {}  ·  {}", card.tone.icon(), paint(BOLD, &card.title), card.status);
+    out.extend(card.cause.iter().map(|cause| format!("\n{cause}")));
+    out.extend(card.quote.iter().map(|quote| format!("\n{}", paint(DIM, format!("> {quote}")))));
+    out.push_str(if card.rows.is_empty() { "" } else { "\n" });
+    for Row { label, command, text } in &card.rows {
+        let lines =
+            command.iter().map(|command| paint(COMMAND, command)).chain((!text.is_empty()).then(|| text.clone()));
+        let _ = write!(
+            out,
+            "\n{}{}",
+            paint(BOLD, format!("{label:11}")),
+            indented(&lines.collect::<Vec<_>>().join("\n"), 11)
+        );
+    }
+    if let Some(ask) = &card.ask {
+        let who = if ask.approvers.is_empty() {
+            "nobody under `people` may approve".into()
+        } else {
+            format!("{} of {}", ask.needs, ask.approvers.join(", "))
+        };
+        let _ = write!(
+            out,
+            "\n{}{who} · expires {}",
+            paint(BOLD, format!("{:11}", "Needs")),
+            clock(ask.expires_at, "%H:%M")
+        );
+    }
+    out
+}
+
+/// With about `output_bytes` of what its command printed.
+pub fn note(note: &Note, output_bytes: usize) -> String {
+    let mut body = note.text.clone();
+    if let Some(step) = &note.step {
+        let output = text::both_ends(&step.excerpt, output_bytes);
+        let lines = [body, paint(COMMAND, format!("$ {}", step.command))]
+            .into_iter()
+            .chain(output.lines().map(|line| paint(DIM, line)));
+        body = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    }
+    format!("{}  {}", paint(DIM, clock(note.at, "%H:%M:%S")), indented(&body, 10))
+}
+
+/// Aligned columns, and a last line when `total` says that there are more.
+pub fn table<const N: usize>(headings: [&str; N], rows: Vec<[String; N]>, total: u64) -> io::Result<()> {
+    let shown = rows.len();
+    let cell = |text: String| text::clip(&text::visible(&text::one_line(&text)), 120).into_owned();
+    let rows: Vec<_> =
+        [headings.map(String::from)].into_iter().chain(rows.into_iter().map(|row| row.map(cell))).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    for (index, row) in rows.iter().enumerate() {
+        let line: String = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())))
+            .collect();
+        say(paint(if index == 0 { DIM } else { Style::new() }, line.trim_end()))?;
+    }
+    if total > shown as u64 {
+        say(paint(DIM, format!("The newest {shown} of {total}; --limit shows more.")))
+    } else {
+        Ok(())
+    }
+}
+
+/// The word that the API uses for a state or status.
+pub fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or("-").into()
+}

@@ -1,0 +1,56 @@
+//! `stanch sessions`
+
+use super::{
+    Global,
+    client::{Access, Client},
+    render,
+};
+use crate::{
+    session::State,
+    store::index::Summary,
+    web::api::{List, ListQuery},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only those that are queued, running, waiting, verifying or done
+    #[arg(long, value_parser = state)]
+    state: Option<State>,
+    /// How many to list, newest first
+    #[arg(long, default_value_t = 30)]
+    limit: usize,
+    #[command(flatten)]
+    access: Access,
+}
+
+fn state(word: &str) -> serde_json::Result<State> {
+    serde_json::from_value(word.to_lowercase().into())
+}
+
+pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
+    let query = ListQuery { limit: Some(args.limit), state: args.state, after: None };
+    let list: List<Summary> = Client::connect(global, &args.access)?.get("api/sessions", &query).await?;
+    if args.access.json {
+        return render::json(&list);
+    } else if list.items.is_empty() {
+        return Ok(render::say(match args.state {
+            Some(state) => format!("No session is {}.", render::word(state)),
+            None => "There is no session yet. `stanch alerts` shows what has arrived.".into(),
+        })?);
+    }
+    let row = |session: &Summary| {
+        let state = session.outcome.map_or_else(|| render::word(session.state), render::word);
+        [
+            session.id.to_string(),
+            render::age(session.opened_at),
+            state,
+            session.target.to_string(),
+            session.title.clone(),
+        ]
+    };
+    Ok(render::table(
+        ["SESSION", "OPENED", "STATE", "TARGET", "ABOUT"],
+        list.items.iter().map(row).collect(),
+        list.total,
+    )?)
+}

@@ -1,0 +1,58 @@
+//! Outgoing HTTP, set up one way for models, chats and the command line.
+
+use std::time::Duration;
+
+use reqwest::{Client, Response, redirect};
+use url::Url;
+
+use crate::{alert::HostName, text};
+
+const MAX_ANSWER_BYTES: usize = 16 << 20;
+
+pub fn client(base: &Url, timeout: Duration) -> Result<Client, String> {
+    // A redirect could carry a key to a host that the config does not name.
+    let mut builder =
+        Client::builder().redirect(redirect::Policy::none()).timeout(timeout).connect_timeout(Duration::from_secs(10));
+    if base.scheme() == "http" {
+        // Loading the system's certificates is slow, and fails where there are none.
+        builder = builder.tls_certs_only([]);
+    }
+    if base.host_str().and_then(HostName::new).is_some_and(|host| host.is_loopback()) {
+        builder = builder.no_proxy();
+    }
+    builder.user_agent(concat!("stanch/", env!("CARGO_PKG_VERSION"))).build().map_err(describe)
+}
+
+/// `path` below `base`, whether or not `base` ends in a slash. Its query stays.
+pub fn join(base: &Url, path: &str) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
+    url
+}
+
+pub async fn body(mut response: Response) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(describe)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_ANSWER_BYTES {
+            return Err(format!("its answer is larger than {}", text::size(MAX_ANSWER_BYTES as u64)));
+        }
+    }
+    Ok(body)
+}
+
+pub fn retry_after(response: &Response) -> Option<Duration> {
+    response.headers().get("retry-after")?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+}
+
+/// The innermost cause, without the URL, which may hold a key.
+pub fn describe(error: reqwest::Error) -> String {
+    if error.is_timeout() {
+        return "it did not answer in time".into();
+    }
+    let error = error.without_url();
+    std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default()
+}

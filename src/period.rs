@@ -1,0 +1,72 @@
+//! Lengths of time, written as `30s`, `5m` or `1h 30m`.
+
+use std::{fmt, str::FromStr, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+
+const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Period(pub Duration);
+
+impl Period {
+    pub const fn seconds(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+
+    pub const fn minutes(minutes: u64) -> Self {
+        Self::seconds(minutes * 60)
+    }
+
+    /// Zero when `end` comes first, as it does after the clock is set back.
+    pub fn between(start: Timestamp, end: Timestamp) -> Self {
+        Self(end.duration_since(start).try_into().unwrap_or_default())
+    }
+
+    pub fn after(self, start: Timestamp) -> Timestamp {
+        start.checked_add(self.0).unwrap_or(Timestamp::MAX)
+    }
+
+    /// In its largest whole unit, for "5m ago".
+    pub fn rounded(self) -> Self {
+        let seconds = self.0.as_secs();
+        let unit = [86_400, 3600, 60].into_iter().find(|unit| seconds >= *unit).unwrap_or(1);
+        Self::seconds(seconds / unit * unit)
+    }
+}
+
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match humantime::parse_duration(&text.to_lowercase()) {
+            Ok(duration) if duration <= LONGEST => Ok(Self(duration)),
+            Ok(_) => Err(format!("`{text}` is longer than a year")),
+            Err(_) => Err(format!("`{text}` is not a length of time such as 30s, 5m or 1h")),
+        }
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+impl Serialize for Period {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Period {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // A bare number gets the same advice as any other text without a unit.
+        match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => text.parse(),
+            other => other.to_string().parse(),
+        }
+        .map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,92 @@
+//! Looks for what nobody may approve. Unlike a read, it needs no proof: a likeness is enough.
+
+use super::{Judge, MAX_NESTING};
+use crate::policy::{
+    Verdict,
+    argument::{Argument, Printed},
+    shell::Unsupported,
+    usage::{Kind, Style, Usage},
+};
+
+impl Judge<'_> {
+    /// In a proved read, each file was already judged for what the program does with it.
+    pub(super) fn forbidden(&mut self, arguments: &[Argument], proved_read: bool) -> Verdict {
+        let [name, arguments @ ..] = arguments else { return Verdict::allow() };
+        let program = self.policy.programs.resembling(&name.text);
+        if let Some(forbid) =
+            program.and_then(|program| program.forbids.iter().find(|forbid| self.resembles(&forbid.usage, arguments)))
+        {
+            return Verdict::deny(&forbid.because);
+        }
+        if proved_read || program.is_some_and(|program| program.blind) {
+            return Verdict::allow();
+        }
+        if program.is_some_and(|program| program.runs_commands) {
+            let inner = arguments.iter().position(|argument| self.policy.programs.resembling(&argument.text).is_some());
+            let (own, inner) = arguments.split_at(inner.unwrap_or(arguments.len()));
+            let scripts = own.iter().filter(|argument| argument.text.contains(' ') && self.nesting < MAX_NESTING / 2);
+            let scripts: Vec<_> = scripts.map(|script| script.text.as_str()).collect();
+            let in_scripts = Verdict::strictest(scripts.into_iter().map(|script| self.shell_string(script)));
+            return in_scripts.and(self.named_credential(own)).and(self.call(inner, &Printed::Anything).verdict);
+        }
+        self.named_credential(arguments)
+    }
+
+    fn named_credential(&self, arguments: &[Argument]) -> Verdict {
+        let mut previous = "";
+        for argument in arguments {
+            let text = argument.text.as_str();
+            // After `--key` or `-i`, a credential is used to sign in, which a person may approve.
+            let signs_in = |option: &str| {
+                option == "-i"
+                    || (option.starts_with('-')
+                        && ["key", "config", "cert", "defaults", "identity"].iter().any(|word| option.contains(word)))
+            };
+            let mut names = text.split(|c: char| c.is_whitespace() || "=@:'\"(),".contains(c));
+            // A bare word such as `credentials` is more often a name of something else than a file.
+            let looks_like_a_file = |name: &&str| name.contains(['/', '.']) && !name.starts_with("//");
+            if !signs_in(previous)
+                && !signs_in(text)
+                && let Some(file) = names.find(|name| looks_like_a_file(name) && self.policy.paths.is_credential(name))
+            {
+                return Verdict::deny(format!("`{file}` holds credentials"));
+            }
+            previous = if text.contains('=') { "" } else { text };
+        }
+        Verdict::allow()
+    }
+
+    /// Whether the required options are there, and the operands in order, among whatever else.
+    fn resembles(&self, usage: &Usage, arguments: &[Argument]) -> bool {
+        let given = |name: &String| {
+            arguments.iter().any(|Argument { text, .. }| {
+                let in_cluster =
+                    usage.style != Style::Words && name.len() == 2 && text.starts_with('-') && !text.starts_with("--");
+                text.split('=').next() == Some(name) || (in_cluster && text.contains(&name[1..]))
+            })
+        };
+        let mut operands = arguments.iter().filter(|argument| !argument.text.starts_with('-'));
+        let fits = |kind: &Kind, text: &str| match kind {
+            Kind::System => self.policy.paths.is_system_tree(text),
+            Kind::Disk => self.policy.paths.is_disk(text.strip_prefix("of=").unwrap_or(text)),
+            other => other.fits(&Argument::literal(text), usage.ignore_case),
+        };
+        usage.required.iter().all(|names| names.iter().any(given))
+            && (usage.slots.iter().filter(|slot| !slot.optional))
+                .all(|slot| operands.any(|operand| slot.choices.iter().any(|kind| fits(kind, &operand.text))))
+    }
+
+    /// Text outside the listed grammar always asks. It is also cut roughly into commands, in case one is forbidden.
+    pub(super) fn not_understood(&mut self, text: &str, what: &Unsupported) -> Verdict {
+        let asks = Verdict::ask(format!("it uses {what}, which stanch does not check"));
+        let text = text.replace(['\'', '"', '\\'], "");
+        let commands = text.split(|c: char| ";|&(){}`\n".contains(c)).map(|command| {
+            let keywords = ["do", "then", "else", "elif", "if", "while", "until", "time", "!"];
+            let words = command.split(|c: char| c.is_whitespace() || c == '<').filter(|word| !word.is_empty());
+            let arguments: Vec<_> =
+                words.skip_while(|word| keywords.contains(word) || word.contains('=')).map(Argument::literal).collect();
+            self.call(&arguments, &Printed::Anything).verdict
+        });
+        commands.fold(asks, Verdict::and)
+    }
+}

@@ -1,0 +1,131 @@
+//! Verdicts on commands, and redaction.
+//!
+//! Only what is proved to be a read gets `allow`. Programs are described as data, in `config/policy/`.
+
+mod argument;
+mod judge;
+mod paths;
+mod programs;
+mod redact;
+pub mod shell;
+mod usage;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use programs::{Mistake, PolicyFile};
+pub use redact::{MARK as REDACTION_MARK, RedactingStream, Redactor};
+
+use crate::alert::HostName;
+
+const BUILT_IN: [(&str, &str); 2] = [
+    ("paths.yaml", include_str!("../../config/policy/paths.yaml")),
+    ("system.yaml", include_str!("../../config/policy/system.yaml")),
+];
+
+/// From the most lenient to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    #[serde(rename = "verdict")]
+    pub level: Level,
+    pub reason: String,
+}
+
+impl Verdict {
+    fn allow() -> Self {
+        Self { level: Level::Allow, reason: "it only reads".into() }
+    }
+
+    fn ask(reason: impl Into<String>) -> Self {
+        Self { level: Level::Ask, reason: reason.into() }
+    }
+
+    fn deny(reason: impl Into<String>) -> Self {
+        Self { level: Level::Deny, reason: reason.into() }
+    }
+
+    /// The stricter of the two, and the earlier of equals.
+    fn and(self, other: Self) -> Self {
+        if other.level > self.level { other } else { self }
+    }
+
+    fn strictest(verdicts: impl IntoIterator<Item = Self>) -> Self {
+        verdicts.into_iter().fold(Self::allow(), Self::and)
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        })
+    }
+}
+
+/// A command in the form that is shown, stored and run, with the verdict on that form.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Judged {
+    pub command: String,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+#[derive(Default)]
+pub struct Policy {
+    programs: programs::Programs,
+    paths: paths::Paths,
+}
+
+impl Policy {
+    pub fn built_in() -> Self {
+        let mut policy = Self::default();
+        for (name, text) in BUILT_IN {
+            let file = serde_saphyr::from_str(text).expect("the built-in policy is valid YAML");
+            let mistakes = policy.add(&file);
+            assert!(mistakes.is_empty(), "{name}: {mistakes:?}");
+        }
+        policy
+    }
+
+    pub fn add(&mut self, file: &PolicyFile) -> Vec<Mistake> {
+        self.paths.add(&file.paths);
+        self.programs.add(file)
+    }
+
+    /// Treats a file of stanch's own, or a folder and all in it, as a credential.
+    pub fn protect(&mut self, absolute_path: &str) {
+        self.paths.protect(absolute_path);
+    }
+
+    /// `target` is the one machine, besides loopback, that the command may send a request to.
+    pub fn judge(&self, command: &str, target: Option<&HostName>) -> Judged {
+        judge::judge(self, command.trim(), target)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_example_gets_its_verdict() {
+        let policy = Policy::built_in();
+        let mut wrong = Vec::new();
+        for (name, text) in BUILT_IN {
+            let file: PolicyFile = serde_saphyr::from_str(text).unwrap();
+            wrong.extend(file.test(&policy).into_iter().map(|mistake| format!("{name}: {}", mistake.message)));
+        }
+        assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    }
+}

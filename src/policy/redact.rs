@@ -1,0 +1,244 @@
+//! Removes secrets from text before anything stores, sends or logs it.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::{Captures, Regex, RegexSet};
+
+use crate::{
+    alert::{Alert, Labels},
+    text::fixed_regex,
+};
+
+pub const MARK: &str = "[redacted]";
+
+/// A longer line is cut, so that memory stays bounded while waiting for its end.
+const MAX_LINE_BYTES: usize = 256 << 10;
+/// Dropped from the end of a cut line, since half of a secret there would match no pattern.
+const CUT_MARGIN_BYTES: usize = 8 << 10;
+/// A shorter configured secret would blank ordinary words.
+const MIN_SECRET_BYTES: usize = 6;
+
+const SECRET_NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|(?:api|access|secret|private|account|license|encryption|signing|auth|master)[_-]?key|credentials?)(?:[_-]?(?:key|base|data|value|id))?";
+
+/// In each, the group `s` is the secret; without one, the whole match is. None crosses a line.
+fn patterns() -> Vec<String> {
+    let value = r#"(?:"(?P<s>(?:[^"\\\n]|\\.)+)"|'(?P<t>[^'\n]+)'|\\"(?P<v>[^"\n]+?)\\"|(?P<u>[^[:space:]"'&,;{\[$\\][^[:space:]&]*))"#;
+    vec![
+        format!(r#"(?i-u:{SECRET_NAME})\\?["']?[ \t]*(?:=>|[:=])[ \t]*{value}"#),
+        format!(r"(?i-u:--[a-z-]*(?:password|secret|token|api-?key)|(?:require|master)(?:pass|auth))[ \t]+{value}"),
+        r#"(?i-u:authorization)["']?[ \t]*[:=][ \t]*["']?(?:[A-Za-z][A-Za-z0-9-]* )?(?P<s>[^\n"']{6,})"#.into(),
+        r"(?-u:\b)[Bb]earer (?P<s>[A-Za-z0-9._~+/=-]{16,})".into(),
+        r#"(?i-u:cookie)["']?[ \t]*:[ \t]*["']?(?P<s>[^\n"'=]+=[^\n"']+)"#.into(),
+        r"://[^[:space:]:/@]*:(?P<s>[^[:space:]/]+)@".into(),
+        r"(?-u:\b)eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*".into(),
+        r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)".into(),
+        r"(?-u:\b)(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|sk-|[rs]k_(?:live|test)_|AIza|hvs\.|npm_|hf_)[A-Za-z0-9_-]{20,}".into(),
+        r"hooks\.slack\.com/services/(?P<s>[A-Za-z0-9/]+)".into(),
+    ]
+}
+
+struct Patterns {
+    any: RegexSet,
+    each: Vec<Regex>,
+}
+
+static BUILT_IN: LazyLock<Patterns> = LazyLock::new(|| Patterns {
+    any: RegexSet::new(patterns()).expect("the patterns in the source are valid"),
+    each: patterns().iter().map(|pattern| fixed_regex(pattern)).collect(),
+});
+static KEY_BEGINS: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"));
+static KEY_ENDS: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"));
+static NAMES_A_SECRET: LazyLock<Regex> = LazyLock::new(|| fixed_regex(&format!("(?i-u:{SECRET_NAME})$")));
+
+#[derive(Clone, Default)]
+pub struct Redactor {
+    /// The config's own secrets, line by line and longest first.
+    known: Vec<String>,
+}
+
+impl Redactor {
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        let lines = secrets.into_iter().flat_map(str::lines).map(str::trim);
+        let mut known: Vec<String> =
+            lines.filter(|line| line.len() >= MIN_SECRET_BYTES && !line.starts_with("-----")).map(Into::into).collect();
+        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self { known }
+    }
+
+    pub fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.redact_lines(text, &mut false)
+    }
+
+    pub fn redact_alert(&self, alert: &mut Alert) {
+        let redact_map = |map: &mut Labels| {
+            for (name, value) in map.iter_mut() {
+                // A label called `secret` holds the name of a Kubernetes Secret.
+                if name != "secret" && NAMES_A_SECRET.is_match(name) {
+                    *value = MARK.into();
+                }
+                self.redact_in_place(value);
+            }
+        };
+        redact_map(&mut alert.labels);
+        redact_map(&mut alert.annotations);
+        self.redact_in_place(&mut alert.generator_url);
+    }
+
+    pub fn redact_in_place(&self, text: &mut String) {
+        if let Cow::Owned(clean) = self.redact(text) {
+            *text = clean;
+        }
+    }
+
+    pub fn stream(&self) -> RedactingStream<'_> {
+        RedactingStream { redactor: self, line: Vec::new(), in_key: false, skipping: false }
+    }
+
+    fn redact_lines<'t>(&self, text: &'t str, in_key: &mut bool) -> Cow<'t, str> {
+        let mut text = without_private_keys(text, in_key);
+        for secret in &self.known {
+            if text.contains(secret.as_str()) {
+                text = text.replace(secret.as_str(), MARK).into();
+            }
+        }
+        if BUILT_IN.any.is_match(&text) {
+            for pattern in &BUILT_IN.each {
+                if let Cow::Owned(clean) = pattern.replace_all(&text, blank_secret) {
+                    text = clean.into();
+                }
+            }
+        }
+        text
+    }
+}
+
+fn blank_secret(found: &Captures) -> String {
+    let whole = found.get_match();
+    let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
+    let (start, end) = (secret.start() - whole.start(), secret.end() - whole.start());
+    format!("{}{MARK}{}", &whole.as_str()[..start], &whole.as_str()[end..])
+}
+
+/// `in_key` carries a key's block from one piece of a stream to the next.
+fn without_private_keys<'t>(text: &'t str, in_key: &mut bool) -> Cow<'t, str> {
+    if !*in_key && !text.contains("PRIVATE KEY") {
+        return text.into();
+    }
+    let (mut clean, mut rest) = (String::new(), text);
+    while let Some(edge) = if *in_key { KEY_ENDS.find(rest) } else { KEY_BEGINS.find(rest) } {
+        if !*in_key {
+            clean.push_str(&rest[..edge.start()]);
+            clean.push_str(MARK);
+        }
+        rest = &rest[edge.end()..];
+        *in_key = !*in_key;
+    }
+    if !*in_key {
+        clean.push_str(rest);
+    }
+    clean.into()
+}
+
+/// Redacts output as it arrives. It holds back an unfinished line, so a chunk's edge never splits a secret.
+pub struct RedactingStream<'a> {
+    redactor: &'a Redactor,
+    line: Vec<u8>,
+    in_key: bool,
+    /// Within the rest of a line that was cut.
+    skipping: bool,
+}
+
+impl RedactingStream<'_> {
+    pub fn push(&mut self, mut chunk: &[u8]) -> String {
+        if self.skipping {
+            let Some(end) = chunk.iter().position(|byte| *byte == b'\n') else { return String::new() };
+            (chunk, self.skipping) = (&chunk[end..], false);
+        }
+        let (whole_lines, unfinished) =
+            chunk.split_at(chunk.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        let mut clean = String::new();
+        if !whole_lines.is_empty() {
+            self.line.extend_from_slice(whole_lines);
+            clean = self.take_line();
+        }
+        self.line.extend_from_slice(unfinished);
+        if self.line.len() > MAX_LINE_BYTES {
+            let line = self.take_line();
+            clean.push_str(&line[..line.floor_char_boundary(line.len().saturating_sub(CUT_MARGIN_BYTES))]);
+            clean.push_str("[… the rest of this long line is left out …]");
+            self.skipping = true;
+        }
+        clean
+    }
+
+    /// The last line. When the output was `cut` off, its last word may be half of a secret, and is dropped.
+    pub fn finish(mut self, cut: bool) -> String {
+        if cut {
+            self.line.truncate(self.line.iter().rposition(u8::is_ascii_whitespace).unwrap_or(0));
+        }
+        self.take_line()
+    }
+
+    fn take_line(&mut self) -> String {
+        let line = std::mem::take(&mut self.line);
+        self.redactor.redact_lines(&String::from_utf8_lossy(&line), &mut self.in_key).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_go_and_their_surroundings_stay() {
+        let redactor = Redactor::new(["our-own-webhook-word"]);
+        for (text, expected) in [
+            ("DB_PASSWORD=hunter2 next", "DB_PASSWORD=[redacted] next"),
+            (r#"{"api_key": "a b\"c", "n": 1}"#, r#"{"api_key": "[redacted]", "n": 1}"#),
+            ("postgres://shop:p@ss@db:5432/x", "postgres://shop:[redacted]@db:5432/x"),
+            ("Authorization: Basic dXNlcjpwYXNz", "Authorization: Basic [redacted]"),
+            ("Cookie: sid=abc; theme=dark", "Cookie: [redacted]"),
+            ("run --token abc123 --fast", "run --token [redacted] --fast"),
+            ("GET /?access_token=abc&page=2", "GET /?access_token=[redacted]&page=2"),
+            ("got our-own-webhook-word.", "got [redacted]."),
+            ("a\n-----BEGIN EC PRIVATE KEY-----\nMHc\n-----END EC PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
+        ] {
+            assert_eq!(redactor.redact(text), expected);
+            assert_eq!(redactor.redact(expected), expected);
+        }
+    }
+
+    #[test]
+    fn what_a_diagnosis_needs_stays() {
+        for text in [
+            "Failed password for root from 192.0.2.1 port 4022",
+            "image sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+            "request 550e8400-e29b-41d4-a716-446655440000 to http://shop:8080/a@b",
+            "PasswordAuthentication no",
+            "disk-usage-exporter-for-the-shop-7f6b5d8c9",
+        ] {
+            assert_eq!(Redactor::default().redact(text), text);
+        }
+    }
+
+    #[test]
+    fn a_chunks_edge_changes_nothing() {
+        let text = "é token=abcdef\n-----BEGIN PRIVATE KEY-----\nMIIE\n-----END PRIVATE KEY-----\nlast secret: xyz";
+        let redactor = Redactor::default();
+        for size in 1..text.len() {
+            let mut stream = redactor.stream();
+            let clean: String = text.as_bytes().chunks(size).map(|chunk| stream.push(chunk)).collect();
+            assert_eq!(clean + &stream.finish(false), "é token=[redacted]\n[redacted]\nlast secret: [redacted]");
+        }
+    }
+
+    #[test]
+    fn an_endless_line_is_cut_without_half_a_secret() {
+        let redactor = Redactor::new(["our-own-webhook-word"]);
+        let mut stream = redactor.stream();
+        let mut clean = stream.push(format!("{} our-own-web", "x".repeat(MAX_LINE_BYTES)).as_bytes());
+        clean += &stream.push(b"hook-word more\nnext our-own-web");
+        clean += &stream.finish(true);
+        assert!(!clean.contains("our-own") && !clean.contains("hook-word") && clean.ends_with("…]\nnext"));
+    }
+}

@@ -1,0 +1,210 @@
+//! Folds events into a session's state. Events are facts, so nothing here refuses one.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{
+    Case, CaseOpening, Change, Conversation, Ending, Event, Exit, Gate, Phase, Probe, Proposal, Proposer, Record,
+    Session, SessionId, conversation::Urgency, prompt,
+};
+use crate::catalog::Assessment;
+
+impl Case {
+    fn new(opening: &Arc<CaseOpening>) -> Self {
+        Self { opening: opening.clone(), resolved: false, assessment: None, unreachable: None }
+    }
+
+    /// Its finding is `sure`, so it needs no model.
+    pub(super) fn is_sure(&self) -> bool {
+        self.assessment.as_ref().and_then(Assessment::leading).is_some_and(|finding| finding.sure)
+    }
+
+    fn offers(&self, command: &str) -> bool {
+        self.assessment.iter().flat_map(|assessment| assessment.remedies.values()).any(|plan| plan.command == command)
+    }
+}
+
+impl Session {
+    /// `None` unless `first` is an opening.
+    pub fn open(id: SessionId, first: &Record) -> Option<Self> {
+        let Event::Opened { target, settings, case } = &first.event else { return None };
+        Some(Self {
+            id,
+            target: target.clone(),
+            settings: settings.clone(),
+            opened_at: first.at,
+            start: None,
+            cases: vec![Case::new(case)],
+            conversation: Conversation::default(),
+            changes: Vec::new(),
+            first_change: 0,
+            end: None,
+        })
+    }
+
+    pub fn fold(id: &SessionId, journal: &[Record]) -> Option<Self> {
+        let (first, rest) = journal.split_first()?;
+        let mut session = Self::open(id.clone(), first)?;
+        rest.iter().for_each(|record| session.apply(record));
+        Some(session)
+    }
+
+    pub fn apply(&mut self, Record { at, event }: &Record) {
+        match event {
+            Event::Opened { .. } => {}
+            Event::Reopened { case } => {
+                (self.cases, self.conversation) = (vec![Case::new(case)], Conversation::default());
+                (self.first_change, self.start, self.end) = (self.changes.len(), None, None);
+            }
+            Event::AlertJoined { case } => self.cases.push(Case::new(case)),
+            Event::AlertResolved { alert } => {
+                for case in self.cases.iter_mut().filter(|case| case.opening.id == *alert) {
+                    case.resolved = true;
+                    self.conversation
+                        .note(format!("This alert has resolved: {}", case.opening.title), Urgency::Background);
+                }
+            }
+            Event::Started(start) => self.start = Some(start.clone()),
+            Event::Probed { case, probes, assessment } => self.probed(*case, probes, assessment),
+
+            Event::ModelAnswered { opening, input, turn } => self.conversation.take_turn(opening.as_ref(), input, turn),
+            Event::ModelStopped { reason } => self.conversation.stopped = Some(reason.clone()),
+            Event::Read { call, step, .. } => self.conversation.answer(*call, prompt::result(step)),
+            Event::CallRefused { call, reason, .. } => self.conversation.answer(*call, format!("Not run: {reason}")),
+            Event::Reported { call, report } => {
+                self.conversation.answer(*call, prompt::REPORTED.into());
+                self.conversation.rest();
+                self.conversation.report = Some(report.clone());
+            }
+
+            Event::Proposed(proposal) => self.proposed(proposal, *at),
+            Event::Approved { change, by } => {
+                let quorum = usize::from(self.settings.quorum);
+                self.with_change(*change, |change| {
+                    change.approvals.push(by.clone());
+                    if change.approvals.len() >= quorum {
+                        change.phase = Phase::Approved;
+                    }
+                });
+            }
+            Event::ChangeHeld { change, reason } => {
+                self.with_change(*change, |change| change.phase = Phase::Held(reason.clone()))
+            }
+            Event::ChangeReleased { change } => self.with_change(*change, |change| change.phase = Phase::Approved),
+            Event::ChangeStarted { change, timeout, check_passed_before } => self.with_change(*change, |change| {
+                (change.phase, change.check_passed_before) = (Phase::Running, *check_passed_before);
+                (change.started_at, change.deadline) = (Some(*at), Some(timeout.after(*at)));
+            }),
+            Event::ChangeRan { change, step } => self.with_change(*change, |change| change.ran(step, *at)),
+            Event::Checked { change, step } => self.with_change(*change, |change| change.checked(step, *at)),
+            Event::UndoStarted { change, timeout } => self.with_change(*change, |change| {
+                let failure = if let Phase::Verifying(verification) = &mut change.phase {
+                    verification.failure.take()
+                } else {
+                    None
+                };
+                (change.phase, change.deadline) =
+                    (Phase::Undoing { failure: failure.unwrap_or_default() }, Some(timeout.after(*at)));
+            }),
+            Event::UndoRan { change, step } => self.with_change(*change, |change| change.undo_ran(step)),
+            Event::ChangeEnded { change, ending } => self.change_ended(*change, ending),
+
+            Event::Finished { outcome } => self.end = Some((*outcome, *at)),
+        }
+    }
+
+    fn with_change(&mut self, number: u32, update: impl FnOnce(&mut Change)) {
+        if let Some(change) = self.changes.iter_mut().find(|change| change.number == number) {
+            update(change);
+        }
+    }
+
+    fn probed(&mut self, index: usize, probes: &[Probe], assessment: &Assessment) {
+        let Some(case) = self.cases.get_mut(index) else { return };
+        case.assessment = Some(assessment.clone());
+        let any_ran = probes.iter().any(|probe| !matches!(probe.step.exit, Exit::Unreachable(_) | Exit::Refused(_)));
+        case.unreachable = probes.iter().filter(|_| !any_ran).find_map(|probe| match &probe.step.exit {
+            Exit::Unreachable(why) => Some(why.clone()),
+            _ => None,
+        });
+        let active = self.changes.last_mut().filter(|change| change.ending().is_none());
+        let covered = active
+            .filter(|change| case.offers(&change.proposal.plan.command))
+            .map(|change| change.cases.push(index))
+            .is_some();
+        if !case.is_sure() && case.unreachable.is_none() {
+            let urgency = if covered { Urgency::Background } else { Urgency::News };
+            self.conversation.note(prompt::brief(&case.opening, probes, assessment), urgency);
+        }
+    }
+
+    fn proposed(&mut self, proposal: &Proposal, at: Timestamp) {
+        // A command that the model wrote is taken to be for every alert that it was asked about and is not yet fixed.
+        let is_for = |index: usize, case: &Case| match &proposal.remedy {
+            Some(_) => case.offers(&proposal.plan.command),
+            None => {
+                let fixed_by_remedy =
+                    |change: &Change| change.proposal.remedy.is_some() && change.ending() == Some(&Ending::Fixed);
+                case.assessment.is_some() && !case.is_sure() && !self.changes_for(index).any(fixed_by_remedy)
+            }
+        };
+        let firing = || self.cases.iter().enumerate().filter(|(_, case)| !case.resolved);
+        let mut cases: Vec<_> = firing().filter(|(index, case)| is_for(*index, case)).map(|(index, _)| index).collect();
+        if cases.is_empty() {
+            cases = firing().map(|(index, _)| index).collect();
+        }
+        if let Proposer::Model { call } = proposal.by {
+            self.conversation.answer(call, prompt::AWAITING.into());
+            self.conversation.rest();
+        }
+        self.changes.push(Change {
+            number: self.changes.len() as u32 + 1,
+            proposal: proposal.clone(),
+            proposed_at: at,
+            expires_at: self.settings.expiry.after(at),
+            cases,
+            approvals: Vec::new(),
+            phase: match proposal.gate {
+                Gate::Observe => Phase::Ending(Ending::Observed),
+                Gate::Approval => Phase::Waiting,
+                Gate::Auto => Phase::Approved,
+            },
+            started_at: None,
+            deadline: None,
+            check_passed_before: false,
+            result: None,
+        });
+    }
+
+    fn change_ended(&mut self, number: u32, ending: &Ending) {
+        self.with_change(number, |change| change.phase = Phase::Ended(ending.clone()));
+        let Some(change) = self.change(number) else { return };
+        let others_wait = (self.cases.iter().enumerate())
+            .any(|(index, case)| !case.resolved && !case.is_sure() && self.changes_for(index).next().is_none());
+        let more_to_do = match ending {
+            // A bare "no" means stop; a reason is advice.
+            Ending::Rejected { reason, .. } => reason.is_some(),
+            Ending::Observed
+            | Ending::Expired
+            | Ending::NotRun { .. }
+            | Ending::Unknown { .. }
+            | Ending::UndoFailed { .. } => false,
+            Ending::Withdrawn => others_wait,
+            // A remedy's check is about the alert. The model's own may be about one step of several.
+            Ending::Fixed => change.proposal.remedy.is_none() || others_wait,
+            Ending::CalledOff { .. }
+            | Ending::Failed { .. }
+            | Ending::Unverified { .. }
+            | Ending::NotFixed { .. }
+            | Ending::Undone { .. } => true,
+        };
+        let news = more_to_do && change.proposal.by != Proposer::Finding;
+        self.conversation
+            .note(prompt::change_ended(change, ending), if news { Urgency::News } else { Urgency::Background });
+    }
+
+    pub(super) fn changes_for(&self, case: usize) -> impl DoubleEndedIterator<Item = &Change> {
+        self.current_changes().iter().filter(move |change| change.cases.contains(&case))
+    }
+}

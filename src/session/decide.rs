@@ -1,0 +1,67 @@
+//! Who may decide on a change, and when.
+
+use jiff::Timestamp;
+
+use super::{Change, Ending, Event, Phase, Session};
+use crate::catalog::Config;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Approve,
+    Reject { reason: Option<String> },
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("There is no such approval.")]
+    NotFound,
+    #[error("{person} may not decide on this change. Its approvers are: {approvers}.")]
+    NotAnApprover { person: String, approvers: String },
+    #[error("You have already approved this change. It needs someone else as well.")]
+    AlreadyApproved,
+    #[error("This change no longer waits for a decision. {0}")]
+    TooLate(String),
+}
+
+impl Session {
+    /// Those whom the rule named, and whose role may approve today.
+    pub fn approvers<'c>(&self, config: &'c Config) -> Vec<&'c str> {
+        config.approvers(self.settings.approvers.as_deref())
+    }
+
+    pub fn approvals_needed(&self, change: &Change) -> usize {
+        if change.phase == Phase::Waiting {
+            usize::from(self.settings.quorum).saturating_sub(change.approvals.len())
+        } else {
+            0
+        }
+    }
+
+    pub fn decide(
+        &self,
+        number: u32,
+        person: &str,
+        decision: &Decision,
+        config: &Config,
+        now: Timestamp,
+    ) -> Result<Event, Refusal> {
+        let change = self.change(number).ok_or(Refusal::NotFound)?;
+        let approvers = self.approvers(config);
+        if !approvers.contains(&person) {
+            let approvers = if approvers.is_empty() { "nobody".into() } else { approvers.join(", ") };
+            return Err(Refusal::NotAnApprover { person: person.into(), approvers });
+        }
+        match (&change.phase, decision, self.conclusion(now)) {
+            (Phase::Ended(ending), ..) => Err(Refusal::TooLate(ending.to_string())),
+            (_, _, Some(Event::ChangeEnded { ending, .. })) => Err(Refusal::TooLate(ending.to_string())),
+            (_, Decision::Reject { reason }, _) if change.has_not_started() => Ok(Event::ChangeEnded {
+                change: number,
+                ending: Ending::Rejected { by: person.into(), reason: reason.clone() },
+            }),
+            (Phase::Waiting, ..) if change.approvals.iter().any(|name| name == person) => Err(Refusal::AlreadyApproved),
+            (Phase::Waiting, ..) => Ok(Event::Approved { change: number, by: person.into() }),
+            _ if change.approvals.is_empty() => Err(Refusal::TooLate("Its rule lets it run unasked.".into())),
+            _ => Err(Refusal::TooLate(format!("It was approved by {}.", change.approvals.join(", ")))),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! What a session needs next.
+
+use jiff::Timestamp;
+
+use super::{Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session};
+use crate::catalog::{Assessment, Autonomy, Plan};
+
+/// Work for the pool. At most one of each runs at a time, and its result counts only if it is still due.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Effect {
+    /// Append [`Session::conclusion`].
+    Conclude,
+    /// Leave the queue.
+    Start,
+    Probe {
+        case: usize,
+    },
+    AskModel {
+        round: usize,
+    },
+    AnswerCalls {
+        round: usize,
+    },
+    /// Run an approved change. If this is due with the intent already in the journal, its runner has died.
+    Run {
+        change: u32,
+    },
+    /// Wait for whatever holds an approved change to pass.
+    Release {
+        change: u32,
+    },
+    Check {
+        change: u32,
+    },
+    /// As `Run`, for the undo.
+    Undo {
+        change: u32,
+    },
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Due {
+    pub effects: Vec<Effect>,
+    pub wake_at: Option<Timestamp>,
+}
+
+impl Session {
+    pub fn due(&self, now: Timestamp) -> Due {
+        let only = |effect| Due { effects: vec![effect], wake_at: None };
+        if self.end.is_some() {
+            return Due::default();
+        } else if self.conclusion(now).is_some() {
+            return only(Effect::Conclude);
+        } else if self.start.is_none() {
+            return only(Effect::Start);
+        }
+        let mut due = Due { effects: self.unprobed().map(|case| Effect::Probe { case }).collect(), wake_at: None };
+        let round = self.conversation.rounds();
+        if self.conversation.unanswered().next().is_some() {
+            due.effects.push(Effect::AnswerCalls { round });
+        } else if self.model_has_the_floor() {
+            due.effects.push(Effect::AskModel { round });
+        }
+        if let Some(active) = self.active_change() {
+            let change = active.number;
+            due.wake_at = active.has_not_started().then_some(active.expires_at);
+            match &active.phase {
+                Phase::Approved | Phase::Running => due.effects.push(Effect::Run { change }),
+                Phase::Held(_) => due.effects.push(Effect::Release { change }),
+                Phase::Undoing { .. } => due.effects.push(Effect::Undo { change }),
+                Phase::Verifying(verification) if verification.failure.is_some() => {
+                    due.effects.push(Effect::Undo { change })
+                }
+                Phase::Verifying(verification) => match verification.next_check(&active.proposal) {
+                    next if next <= now => due.effects.push(Effect::Check { change }),
+                    next => due.wake_at = Some(next),
+                },
+                Phase::Waiting | Phase::Ending(_) | Phase::Ended(_) => {}
+            }
+        }
+        due
+    }
+
+    pub fn needs(&self, effect: Effect, now: Timestamp) -> bool {
+        self.due(now).effects.contains(&effect)
+    }
+
+    /// The event that follows from state and time alone, if there is one.
+    pub fn conclusion(&self, now: Timestamp) -> Option<Event> {
+        if self.end.is_some() {
+            return None;
+        }
+        if let Some(change) = self.active_change() {
+            return self.ending_of(change, now).map(|ending| Event::ChangeEnded { change: change.number, ending });
+        }
+        let finished = || Some(Event::Finished { outcome: self.final_outcome() });
+        let halted = self.current_changes().last().and_then(Change::ending).is_some_and(Ending::halts);
+        if halted || self.cases.iter().all(|case| case.resolved) {
+            return finished();
+        }
+        let start = self.start.as_ref()?;
+        if let Some(proposal) = self.stand_in() {
+            Some(Event::Proposed(proposal))
+        } else if self.model_has_the_floor() && self.conversation.rounds() >= usize::from(start.rounds) {
+            Some(Event::ModelStopped { reason: format!("it used all its {} rounds (`limits.rounds`)", start.rounds) })
+        } else if self.unprobed().next().is_some()
+            || self.conversation.unanswered().next().is_some()
+            || self.model_has_the_floor()
+        {
+            None
+        } else {
+            finished()
+        }
+    }
+
+    fn ending_of(&self, change: &Change, now: Timestamp) -> Option<Ending> {
+        let resolved = || change.cases.iter().filter_map(|index| self.cases.get(*index)).all(|case| case.resolved);
+        match &change.phase {
+            Phase::Ending(ending) => Some(ending.clone()),
+            _ if change.has_not_started() && resolved() => Some(Ending::Withdrawn),
+            _ if change.has_not_started() && now >= change.expires_at => Some(Ending::Expired),
+            _ => None,
+        }
+    }
+
+    fn unprobed(&self) -> impl Iterator<Item = usize> {
+        self.cases
+            .iter()
+            .enumerate()
+            .filter(|(_, case)| case.assessment.is_none() && !case.resolved)
+            .map(|(index, _)| index)
+    }
+
+    fn has_model(&self) -> bool {
+        self.start.as_ref().is_some_and(|start| start.model.is_some()) && self.conversation.stopped.is_none()
+    }
+
+    fn model_has_the_floor(&self) -> bool {
+        self.has_model() && self.conversation.wants_turn() && self.active_change().is_none()
+    }
+
+    /// A finding's remedy, for the first alert that no model is working on and no change has addressed.
+    fn stand_in(&self) -> Option<Proposal> {
+        let open = |(index, case): &(usize, &Case)| {
+            !case.resolved && (case.is_sure() || !self.has_model()) && self.changes_for(*index).next().is_none()
+        };
+        self.cases.iter().enumerate().filter(open).find_map(|(index, case)| {
+            let (finding, name, plan) = case.assessment.as_ref()?.choice()?;
+            Some(self.proposal(plan.clone(), finding.say.clone(), Proposer::Finding, Some((index, name.into()))))
+        })
+    }
+
+    pub(super) fn proposal(
+        &self,
+        plan: Plan,
+        reason: String,
+        by: Proposer,
+        remedy: Option<(usize, String)>,
+    ) -> Proposal {
+        let case = remedy.as_ref().and_then(|(index, _)| self.cases.get(*index));
+        let choice = case.and_then(|case| case.assessment.as_ref()).and_then(Assessment::choice);
+        let chosen_by_a_finding = choice.is_some_and(|(_, _, chosen)| *chosen == plan);
+        let gate = match self.settings.autonomy {
+            Autonomy::Observe => Gate::Observe,
+            Autonomy::Auto if chosen_by_a_finding => Gate::Auto,
+            Autonomy::Auto | Autonomy::Ask => Gate::Approval,
+        };
+        let hold = case.or(self.leading_case()).map(|case| case.opening.hold).unwrap_or_default();
+        Proposal { plan, reason, by, remedy, gate, hold }
+    }
+
+    fn final_outcome(&self) -> Outcome {
+        (0..self.cases.len()).map(|index| self.outcome_of(index)).max().unwrap_or(Outcome::Resolved)
+    }
+
+    /// The last change for it decides; with none, whether anything was learned.
+    pub fn outcome_of(&self, index: usize) -> Outcome {
+        let Some(case) = self.cases.get(index) else { return Outcome::Resolved };
+        let of_change =
+            |change: &Change| change.ending()?.outcome().filter(|_| change.started_at.is_some() || !case.resolved);
+        let no_findings = case.assessment.as_ref().is_none_or(|assessment| assessment.findings.is_empty());
+        let model_failed = self.conversation.stopped.is_some() && self.conversation.report.is_none();
+        match self.changes_for(index).rev().find_map(of_change) {
+            Some(outcome) => outcome,
+            None if case.resolved => Outcome::Resolved,
+            None if case.unreachable.is_some() || (model_failed && no_findings) => Outcome::Failed,
+            None => Outcome::Diagnosed,
+        }
+    }
+}

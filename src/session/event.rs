@@ -1,0 +1,162 @@
+//! What a journal holds. This is a stored format: add to it, and change nothing.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{AlertId, Ending, Exit, Input, Opening, Outcome, Proposal, Report, Start, Step, Turn};
+use crate::{
+    alert::{Alert, Target},
+    catalog::{Assessment, Playbook, Settings},
+    period::Period,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// Always the first.
+    Opened {
+        target: Target,
+        settings: Settings,
+        case: Arc<CaseOpening>,
+    },
+    /// An alert is still sent, well after it was fixed.
+    Reopened {
+        case: Arc<CaseOpening>,
+    },
+    AlertJoined {
+        case: Arc<CaseOpening>,
+    },
+    AlertResolved {
+        alert: AlertId,
+    },
+    Started(Start),
+    Probed {
+        case: usize,
+        probes: Vec<Probe>,
+        assessment: Assessment,
+    },
+
+    /// `opening` and `input` are what was sent, so that later requests repeat them word for word.
+    ModelAnswered {
+        opening: Option<Opening>,
+        input: Input,
+        turn: Turn,
+    },
+    /// The playbook's findings stand in from here on.
+    ModelStopped {
+        reason: String,
+    },
+    Read {
+        call: usize,
+        reason: String,
+        step: Step,
+    },
+    CallRefused {
+        call: usize,
+        what: String,
+        reason: String,
+    },
+    Reported {
+        call: usize,
+        report: Report,
+    },
+
+    Proposed(Proposal),
+    Approved {
+        change: u32,
+        by: String,
+    },
+    /// An approved change cannot start yet.
+    ChangeHeld {
+        change: u32,
+        reason: String,
+    },
+    /// What held it has passed.
+    ChangeReleased {
+        change: u32,
+    },
+    /// The intent. It is on disk before the command is sent, and a change never starts twice.
+    ChangeStarted {
+        change: u32,
+        timeout: Period,
+        check_passed_before: bool,
+    },
+    ChangeRan {
+        change: u32,
+        step: Step,
+    },
+    Checked {
+        change: u32,
+        step: Step,
+    },
+    UndoStarted {
+        change: u32,
+        timeout: Period,
+    },
+    UndoRan {
+        change: u32,
+        step: Step,
+    },
+    ChangeEnded {
+        change: u32,
+        ending: Ending,
+    },
+
+    Finished {
+        outcome: Outcome,
+    },
+}
+
+impl Event {
+    /// `None` for routine steps.
+    pub fn log_line(&self) -> Option<String> {
+        Some(match self {
+            Self::Opened { target, case, .. } => {
+                format!("opened on {target} by the rule {}: {}", case.rule, case.title)
+            }
+            Self::Reopened { case } => format!("reopened: {}", case.title),
+            Self::AlertJoined { case } => format!("joined by: {}", case.title),
+            Self::Probed { probes, assessment, .. } => {
+                match (assessment.leading(), probes.first().map(|probe| &probe.step.exit)) {
+                    (Some(finding), _) => format!("found: {}", finding.say),
+                    (None, Some(Exit::Unreachable(advice))) => advice.clone(),
+                    (None, _) => return None,
+                }
+            }
+            Self::ModelStopped { reason } => format!("the model stopped: {reason}"),
+            Self::Reported { report, .. } => format!("the model reports: {}", report.cause),
+            Self::Proposed(proposal) => format!("proposed: {}", proposal.plan.command),
+            Self::Approved { change, by } => format!("change {change} approved by {by}"),
+            Self::ChangeStarted { change, .. } => format!("change {change} started"),
+            Self::ChangeEnded { change, ending } => format!("change {change}: {ending}"),
+            Self::Finished { outcome } => format!("finished: {}", serde_json::json!(outcome).as_str()?),
+            _ => return None,
+        })
+    }
+}
+
+/// An alert as it enters a session, with a snapshot of its playbook.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CaseOpening {
+    pub id: AlertId,
+    pub title: String,
+    pub alert: Alert,
+    pub rule: String,
+    pub playbook: Arc<Playbook>,
+    pub hold: Period,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub name: String,
+    pub step: Step,
+}

@@ -1,0 +1,111 @@
+//! The names of alerts, sessions and approvals.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+/// One firing, named for its place in the inbox. So ids sort by arrival, and routing it twice gives the same id.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AlertId(String);
+
+impl AlertId {
+    pub fn new(inbox_sequence: u64, index: usize) -> Self {
+        Self(format!("{inbox_sequence:012x}{index:04x}"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct SessionId(String);
+
+const LENGTH: usize = 10;
+/// Without the letters that are misread as digits.
+const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+
+impl SessionId {
+    /// The same seed gives the same id, so that opening a session is safe to repeat.
+    pub fn from_seed(seed: &str) -> Self {
+        let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, seed.as_bytes());
+        Self(digest.as_ref().iter().take(LENGTH).map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for SessionId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let id = text.trim().to_ascii_lowercase();
+        if id.len() == LENGTH && id.bytes().all(|byte| ALPHABET.contains(&byte)) {
+            Ok(Self(id))
+        } else {
+            Err(format!(
+                "`{}` is not a session's id, which has {LENGTH} letters and digits",
+                crate::text::clip(text, 40)
+            ))
+        }
+    }
+}
+
+impl TryFrom<String> for SessionId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Names one exact change, as `SESSION-NUMBER`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct ApprovalId {
+    pub session: SessionId,
+    pub change: u32,
+}
+
+impl FromStr for ApprovalId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text
+            .trim()
+            .split_once('-')
+            .and_then(|(session, change)| Some((session.parse().ok()?, change.parse().ok()?)));
+        let wrong =
+            || format!("`{}` is not an approval's id, which looks like 7k2m9x4q1b-1", crate::text::clip(text, 40));
+        parts.map(|(session, change)| Self { session, change }).ok_or_else(wrong)
+    }
+}
+
+impl fmt::Display for ApprovalId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.session, self.change)
+    }
+}
+
+impl TryFrom<String> for ApprovalId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<ApprovalId> for String {
+    fn from(id: ApprovalId) -> Self {
+        id.to_string()
+    }
+}

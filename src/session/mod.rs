@@ -1,0 +1,147 @@
+//! A session: a pure state machine over an append-only journal.
+//!
+//! [`Session::apply`] folds events into state. From that state and a time, [`Session::due`] says which effects are
+//! due. Nothing here does I/O or reads a clock, so recovery after a crash is the ordinary path.
+
+mod apply;
+mod calls;
+mod change;
+mod conversation;
+mod decide;
+mod due;
+mod event;
+mod id;
+mod prompt;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use calls::Intent;
+pub use change::{Change, Ending, Gate, Phase, Proposal, Proposer};
+pub use conversation::{Call, Conversation, Input, Opening, Report, Request, Tool, Turn};
+pub use decide::{Decision, Refusal};
+pub use due::{Due, Effect};
+pub use event::{CaseOpening, Event, Probe, Record};
+pub use id::{AlertId, ApprovalId, SessionId};
+pub use step::{Exit, Step};
+
+use crate::{
+    alert::Target,
+    catalog::{Assessment, Settings},
+};
+
+/// More alerts than this on one target say nothing new, and would swamp the message and the model.
+pub const MAX_CASES: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub id: SessionId,
+    pub target: Target,
+    pub settings: Settings,
+    pub opened_at: Timestamp,
+    /// `None` while it waits in the queue.
+    pub start: Option<Start>,
+    pub cases: Vec<Case>,
+    pub conversation: Conversation,
+    pub changes: Vec<Change>,
+    /// The first change since the session last reopened. Earlier ones are history.
+    first_change: usize,
+    pub end: Option<(Outcome, Timestamp)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub model: Option<String>,
+    pub rounds: u16,
+}
+
+/// One alert within a session, with what was learned of it.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub opening: std::sync::Arc<CaseOpening>,
+    pub resolved: bool,
+    pub assessment: Option<Assessment>,
+    /// Why no probe could run.
+    pub unreachable: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Queued,
+    Running,
+    Waiting,
+    Verifying,
+    Done,
+}
+
+/// From the least alarming to the most. A session of several alerts ends with the worst of theirs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Resolved,
+    Fixed,
+    Diagnosed,
+    Cancelled,
+    Expired,
+    Rejected,
+    Unverified,
+    Undone,
+    NotFixed,
+    Failed,
+}
+
+impl Session {
+    pub fn state(&self) -> State {
+        match (&self.end, &self.start, self.active_change().map(|change| &change.phase)) {
+            (Some(_), ..) => State::Done,
+            (None, None, _) => State::Queued,
+            (None, _, Some(Phase::Waiting | Phase::Held(_))) => State::Waiting,
+            (None, _, Some(Phase::Verifying(_))) => State::Verifying,
+            (None, ..) => State::Running,
+        }
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.end.map(|(outcome, _)| outcome)
+    }
+
+    /// The changes since the session opened or last reopened.
+    pub fn current_changes(&self) -> &[Change] {
+        &self.changes[self.first_change..]
+    }
+
+    /// There is at most one at a time.
+    pub fn active_change(&self) -> Option<&Change> {
+        self.changes.last().filter(|change| !matches!(change.phase, Phase::Ended(_)))
+    }
+
+    pub fn pending_approval(&self) -> Option<&Change> {
+        self.active_change().filter(|change| change.phase == Phase::Waiting)
+    }
+
+    pub fn change(&self, number: u32) -> Option<&Change> {
+        self.changes.iter().find(|change| change.number == number)
+    }
+
+    pub fn approval_id(&self, change: &Change) -> ApprovalId {
+        ApprovalId { session: self.id.clone(), change: change.number }
+    }
+
+    pub fn has_alert(&self, alert: &AlertId) -> bool {
+        self.cases.iter().any(|case| case.opening.id == *alert)
+    }
+
+    /// The case that the message is about: the one being changed, or else the first that still fires.
+    pub fn leading_case(&self) -> Option<&Case> {
+        let changed = self.current_changes().last().and_then(|change| self.cases.get(*change.cases.first()?));
+        changed.or_else(|| self.cases.iter().find(|case| !case.resolved)).or(self.cases.first())
+    }
+
+    pub fn title(&self) -> &str {
+        self.leading_case().map_or("", |case| &case.opening.title)
+    }
+}

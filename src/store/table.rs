@@ -1,0 +1,130 @@
+//! Typed keys, and readers that keep their place in a log.
+
+use std::{marker::PhantomData, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::watch;
+
+use super::{Entry, Expect, Log, Page, Result, Sequence, Store, StoreError, encode};
+
+pub struct Table<T> {
+    name: &'static str,
+    values: PhantomData<fn() -> T>,
+}
+
+impl<T: Serialize + DeserializeOwned> Table<T> {
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, values: PhantomData }
+    }
+
+    pub async fn get(&self, store: &dyn Store, key: &str) -> Result<Option<T>> {
+        Ok(self.get_with_revision(store, key).await?.0)
+    }
+
+    pub async fn get_with_revision(&self, store: &dyn Store, key: &str) -> Result<(Option<T>, Sequence)> {
+        let entry = store.get(self.name, key).await?;
+        Ok((entry.as_ref().map(Entry::decode).transpose()?, entry.map_or(0, |entry| entry.sequence)))
+    }
+
+    pub async fn put(&self, store: &dyn Store, key: &str, value: &T) -> Result<()> {
+        self.set(store, key, Expect::Anything, Some(value)).await
+    }
+
+    pub async fn delete(&self, store: &dyn Store, key: &str) -> Result<()> {
+        self.set(store, key, Expect::Anything, None).await
+    }
+
+    pub async fn set(&self, store: &dyn Store, key: &str, expect: Expect, value: Option<&T>) -> Result<()> {
+        store.set(self.name, key, expect, value.map(encode).transpose()?).await.map(drop)
+    }
+
+    /// Changes a value in place, starting from its default, and trying again if another write comes first.
+    pub async fn update<R>(&self, store: &dyn Store, key: &str, mut change: impl FnMut(&mut T) -> R) -> Result<R>
+    where
+        T: Default,
+    {
+        loop {
+            let (value, revision) = self.get_with_revision(store, key).await?;
+            let mut value = value.unwrap_or_default();
+            let answer = change(&mut value);
+            match self.set(store, key, Expect::At(revision), Some(&value)).await {
+                Err(StoreError::Conflict) => {}
+                written => return written.map(|()| answer),
+            }
+        }
+    }
+
+    pub async fn list(&self, store: &dyn Store, page: &Page) -> Result<Vec<(String, T)>> {
+        store
+            .list(self.name, page)
+            .await?
+            .into_iter()
+            .map(|entry| entry.decode().map(|value| (entry.name, value)))
+            .collect()
+    }
+
+    /// For tables that stay small.
+    pub async fn all(&self, store: &dyn Store) -> Result<Vec<(String, T)>> {
+        self.list(store, &Page { limit: usize::MAX, ..Page::default() }).await
+    }
+
+    pub async fn count(&self, store: &dyn Store) -> Result<u64> {
+        store.count(self.name).await
+    }
+}
+
+const POSITIONS: Table<Sequence> = Table::new("position");
+
+/// Reads a log from where it last stopped. After a crash, the entries since its last `advance` come again.
+pub struct Follower {
+    store: Arc<dyn Store>,
+    log: Log,
+    name: String,
+    position: watch::Sender<Sequence>,
+}
+
+impl Follower {
+    pub async fn resume(store: Arc<dyn Store>, log: Log, name: String) -> Result<Self> {
+        let position = POSITIONS.get(&*store, &name).await?.unwrap_or(0);
+        Ok(Self { store, log, name, position: watch::Sender::new(position) })
+    }
+
+    pub fn position(&self) -> watch::Receiver<Sequence> {
+        self.position.subscribe()
+    }
+
+    /// What lies beyond its position now.
+    pub async fn unread(&self, limit: usize) -> Result<Vec<Entry>> {
+        let position = *self.position.borrow();
+        self.store.read_log(self.log, position, limit).await
+    }
+
+    /// Waits until something lies beyond its position.
+    pub async fn next(&self, limit: usize) -> Result<Vec<Entry>> {
+        let mut head = self.store.head(self.log);
+        loop {
+            head.mark_unchanged();
+            let entries = self.unread(limit).await?;
+            if !entries.is_empty() {
+                return Ok(entries);
+            }
+            head.changed().await.map_err(|_| StoreError::Unavailable("it is closed".into()))?;
+        }
+    }
+
+    pub async fn advance(&self, handled: &[Entry]) -> Result<()> {
+        if let Some(last) = handled.last() {
+            POSITIONS.put(&*self.store, &self.name, &last.sequence).await?;
+            self.position.send_replace(last.sequence);
+        }
+        Ok(())
+    }
+}
+
+/// Waits for a follower to reach what is in the log now, so that a list shows a write that was just acknowledged.
+/// Under a backlog it gives up, and the list is a moment behind.
+pub async fn caught_up(store: &dyn Store, log: Log, position: &watch::Receiver<Sequence>) {
+    let (head, mut position) = (*store.head(log).borrow(), position.clone());
+    let reached = async { position.wait_for(|position| *position >= head).await.is_ok() };
+    let _ = tokio::time::timeout(std::time::Duration::from_secs(1), reached).await;
+}

@@ -1,0 +1,99 @@
+//! Fitting outside text into a bounded, harmless form.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::{Captures, Regex};
+
+/// Compiles a pattern that is part of the source. Unit tests exercise each one.
+pub(crate) fn fixed_regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a pattern in the source is valid")
+}
+
+/// At most `limit` characters, ending in `…` where it was cut.
+pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    let mut starts = text.char_indices().map(|(start, _)| start).skip(limit.saturating_sub(1));
+    match (starts.next(), starts.next()) {
+        (Some(end), Some(_)) => format!("{}…", &text[..end]).into(),
+        _ => text.into(),
+    }
+}
+
+/// About `limit` bytes from the two ends of `text`, in whole lines where it has them.
+pub fn both_ends(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let head = &text[..text.floor_char_boundary(limit / 3)];
+    let tail = &text[text.ceil_char_boundary(text.len() - limit * 2 / 3)..];
+    let head = head.rsplit_once('\n').map_or(head, |(whole_lines, _)| whole_lines);
+    let tail = tail.split_once('\n').map(|(_, rest)| rest).filter(|rest| !rest.is_empty()).unwrap_or(tail);
+    format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len()).into()
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Spells out what a reader could not see or a terminal would obey. Line breaks and tabs stay.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    static UNSEEN: LazyLock<Regex> =
+        LazyLock::new(|| fixed_regex(r"[\p{Cc}\p{Cf}\p{Co}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ \n\t]]"));
+    UNSEEN.replace_all(text, |found: &Captures| found[0].escape_unicode().to_string())
+}
+
+/// `1 alert`, `2 alerts`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn size(bytes: u64) -> String {
+    let units = [(1 << 40, "TiB"), (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
+    match units.into_iter().find(|(unit, _)| bytes >= *unit) {
+        Some((unit, name)) => format!("{:.1} {name}", bytes as f64 / unit as f64).replace(".0 ", " "),
+        None => format!("{bytes} B"),
+    }
+}
+
+/// The candidate that `wrong` is most likely a slip for.
+pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wrong = wrong.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::normalized_damerau_levenshtein(&wrong, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness >= 0.6)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// What to write instead of `wrong`: the nearest candidate, or else all of them.
+pub fn suggest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    match nearest(wrong, candidates.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if candidates.is_empty() => "none is defined yet".into(),
+        None => format!("use one of: {}", clip(&candidates.join(", "), 300)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clip_counts_characters() {
+        assert_eq!(clip("磁盘已满", 4), "磁盘已满");
+        assert_eq!(clip("磁盘已满了", 4), "磁盘已…");
+    }
+
+    #[test]
+    fn both_ends_keeps_the_first_and_last_lines() {
+        let text: String = (0..1000).map(|n| format!("línea {n}\n")).collect();
+        let kept = both_ends(&text, 300);
+        assert!(kept.starts_with("línea 0\n") && kept.ends_with("línea 999\n") && kept.len() < 340, "{kept}");
+    }
+
+    #[test]
+    fn escapes_and_direction_marks_are_spelled_out() {
+        assert_eq!(visible("a\u{1b}[2J\u{202e}b\u{a0}\r\n主机"), "a\\u{1b}[2J\\u{202e}b\\u{a0}\\u{d}\n主机");
+    }
+}

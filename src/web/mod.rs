@@ -1,0 +1,48 @@
+//! The HTTP interface: intake with the webhook's token, and the REST API with a person's.
+
+pub mod api;
+mod auth;
+mod error;
+mod webhook;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::State,
+    http::StatusCode,
+    routing::{get, post},
+};
+
+pub use auth::{Signer, random_secret};
+
+use self::error::ApiError;
+use crate::{engine::Engine, store::index};
+
+struct App {
+    engine: Arc<Engine>,
+    signer: Signer,
+}
+
+type Shared = State<Arc<App>>;
+
+pub fn router(engine: Arc<Engine>, signer: Signer) -> Router {
+    Router::new()
+        .route("/webhook", post(webhook::receive))
+        .route("/api/alerts", get(api::alerts))
+        .route("/api/sessions", get(api::sessions))
+        .route("/api/sessions/{id}", get(api::session))
+        .route("/api/outputs/{key}", get(api::output))
+        .route("/api/approvals", get(api::approvals))
+        .route("/api/approvals/{id}/approve", post(api::approve))
+        .route("/api/approvals/{id}/reject", post(api::reject))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such route; alerts go to POST /webhook"))
+        .with_state(Arc::new(App { engine, signer }))
+}
+
+async fn ready(State(app): Shared) -> Result<&'static str, ApiError> {
+    index::count_open(&*app.engine.store).await?;
+    Ok("ready\n")
+}

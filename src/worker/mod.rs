@@ -1,0 +1,159 @@
+//! Runs the effects that sessions say are due.
+//!
+//! Workers run effects, not sessions: one that waits for a person is only a record and a timer.
+
+mod change;
+mod dispatch;
+mod limits;
+mod probe;
+mod reason;
+mod target_lock;
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+pub use dispatch::Dispatcher;
+
+use self::limits::Rate;
+use crate::{
+    catalog::{Catalog, Site},
+    model::Model,
+    session::{Effect, Event, Session, SessionId, Start, Step},
+    store::{OUTPUTS, Output, Result, Sessions, Store},
+    text,
+    tools::{Hosts, Job, Purpose, Ran},
+};
+
+/// Of a step's output, in the journal and for the model.
+const EXCERPT_BYTES: usize = 6000;
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Workers {
+    catalog: Arc<Catalog>,
+    store: Arc<dyn Store>,
+    sessions: Arc<Sessions>,
+    hosts: Hosts,
+    model: Option<Model>,
+    stopping: CancellationToken,
+    /// Three pools, so that a slow model or a long change never delays a probe.
+    readers: Semaphore,
+    changers: Semaphore,
+    thinkers: Semaphore,
+    new_sessions: Rate,
+    model_requests: Rate,
+}
+
+impl Workers {
+    pub fn new(
+        catalog: Arc<Catalog>,
+        store: Arc<dyn Store>,
+        sessions: Arc<Sessions>,
+        stopping: CancellationToken,
+    ) -> Self {
+        let limits = &catalog.config.limits;
+        let pool = || Semaphore::new(limits.workers.get().into());
+        Self {
+            model: catalog.config.model.clone().map(|model| Model::new(model, limits.model_timeout)),
+            hosts: Hosts::default(),
+            readers: pool(),
+            changers: pool(),
+            thinkers: pool(),
+            new_sessions: Rate::per_minute(limits.sessions_per_minute),
+            model_requests: Rate::per_minute(limits.model_requests_per_minute),
+            catalog,
+            store,
+            sessions,
+            stopping,
+        }
+    }
+
+    /// Waits for a turn, holding only an id; then runs the effect if the session still needs it.
+    async fn run(&self, id: &SessionId, effect: Effect) -> Result<()> {
+        let (rate, pool) = match effect {
+            Effect::Conclude | Effect::Release { .. } => (None, None),
+            Effect::Start => (Some(&self.new_sessions), None),
+            Effect::AskModel { .. } => (Some(&self.model_requests), Some(&self.thinkers)),
+            Effect::Probe { .. } | Effect::AnswerCalls { .. } | Effect::Check { .. } => (None, Some(&self.readers)),
+            Effect::Run { .. } | Effect::Undo { .. } => (None, Some(&self.changers)),
+        };
+        let turn = async {
+            let permit = match pool {
+                Some(pool) => pool.acquire().await.ok(),
+                None => None,
+            };
+            if let Some(rate) = rate {
+                rate.wait(async { self.needing(id, effect).await.is_ok_and(|session| session.is_some()) }).await;
+            }
+            permit
+        };
+        let Some(_permit) = self.stopping.run_until_cancelled(turn).await else { return Ok(()) };
+        let Some(session) = self.needing(id, effect).await? else { return Ok(()) };
+        let work = Box::pin(self.perform(&session, effect));
+        // A change is never interrupted. Anything else is simply due again after a restart.
+        match effect {
+            Effect::Run { .. } | Effect::Undo { .. } => work.await,
+            _ => self.stopping.run_until_cancelled(work).await.unwrap_or(Ok(())),
+        }
+    }
+
+    async fn perform(&self, session: &Session, effect: Effect) -> Result<()> {
+        match effect {
+            Effect::Conclude => self.sessions.update(&session.id, Session::conclusion).await.map(drop),
+            Effect::Start => {
+                let config = &self.catalog.config;
+                let start = Start {
+                    model: config.model.as_ref().map(|model| model.name.clone()),
+                    rounds: config.limits.rounds.get(),
+                };
+                self.record(session, effect, Event::Started(start)).await.map(drop)
+            }
+            Effect::Probe { case } => self.probe(session, case).await,
+            Effect::AskModel { round } => self.ask_model(session, round).await,
+            Effect::AnswerCalls { round } => self.answer_calls(session, round).await,
+            Effect::Run { change } => self.run_change(session, change).await,
+            Effect::Release { change } => self.release(session, change).await,
+            Effect::Check { change } => self.check(session, change).await,
+            Effect::Undo { change } => self.undo(session, change).await,
+        }
+    }
+
+    async fn needing(&self, id: &SessionId, effect: Effect) -> Result<Option<Arc<Session>>> {
+        Ok(self.sessions.load(id).await?.filter(|session| session.needs(effect, Timestamp::now())))
+    }
+
+    /// Appends an effect's result, unless the session has moved on; and says which.
+    async fn record(&self, session: &Session, effect: Effect, event: Event) -> Result<bool> {
+        self.sessions.update(&session.id, |latest, now| latest.needs(effect, now).then(|| event.clone())).await
+    }
+
+    async fn execute(&self, site: &Site<'_>, command: &str, purpose: Purpose) -> Ran {
+        let limits = &self.catalog.config.limits;
+        let timeout = if purpose == Purpose::Read { limits.read_timeout } else { limits.change_timeout };
+        self.hosts.run(site, &Job { command, purpose, timeout }, &self.catalog.redactor).await
+    }
+
+    /// Makes the journal's record of a command. Output beyond the excerpt is stored apart.
+    async fn step(&self, session: &Session, command: &str, ran: &Ran) -> Step {
+        let Output { stdout, stderr } = &ran.output;
+        let whole = [stdout.trim_end(), stderr.trim_end()]
+            .into_iter()
+            .filter(|text| !text.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n");
+        let key = (whole.len() > EXCERPT_BYTES).then(|| format!("{}-{:08x}", session.id, fastrand::u32(..)));
+        let output = match key {
+            Some(key) if OUTPUTS.put(&*self.store, &key, &ran.output).await.is_ok() => Some(key),
+            Some(_) | None => None,
+        };
+        Step {
+            command: self.catalog.redactor.redact(command).into(),
+            exit: ran.exit.clone(),
+            excerpt: text::both_ends(&whole, EXCERPT_BYTES).into(),
+            output,
+            millis: ran.elapsed.as_millis() as u64,
+        }
+    }
+}
