@@ -51,16 +51,7 @@ static TEXT: LazyLock<Environment<'static>> = LazyLock::new(|| {
         let regex = regex(pattern)?;
         Ok(text.lines().filter(|line| regex.is_match(line) == keep.unwrap_or(true)).map(Into::into).collect())
     });
-    // An error from an earlier run of a unit is not the cause of this failure.
-    environment.add_filter("last_run", |journal: &str| {
-        let start =
-            ["systemd[1]: Starting ", "systemd[1]: Started "].iter().filter_map(|mark| journal.rfind(mark)).max();
-        journal[start.unwrap_or(0)..]
-            .split_once('\n')
-            .filter(|_| start.is_some())
-            .map_or(journal, |(_, run)| run)
-            .to_owned()
-    });
+    environment.add_filter("last_run", |journal: &str| last_run(journal).to_owned());
     environment.add_filter("size", |bytes: f64| text::size(bytes as u64));
     environment
 });
@@ -75,6 +66,16 @@ static COMMAND: LazyLock<Environment<'static>> = LazyLock::new(|| {
     });
     environment
 });
+
+/// An error from an earlier run of a unit is not the cause of this failure. A service's first lines can reach the
+/// journal before systemd's "Started", so the cut is made where the run before it ended.
+fn last_run(journal: &str) -> &str {
+    let last = |text: &str, marks: &[&str]| marks.iter().filter_map(|mark| text.rfind(mark)).max();
+    let started = last(journal, &["systemd[1]: Starting ", "systemd[1]: Started "]).unwrap_or(0);
+    let ends =
+        [": Failed with result ", ": Deactivated successfully.", ": Succeeded.", "systemd[1]: Stopped ", "-- Boot "];
+    last(&journal[..started], &ends).and_then(|end| journal[end..].split_once('\n')).map_or(journal, |(_, run)| run)
+}
 
 fn regex(pattern: &str) -> Result<Regex, Error> {
     Regex::new(&format!("(?m){pattern}"))
@@ -153,4 +154,17 @@ impl<'a> Renderer<'a> {
 
 pub fn describe(error: &Error) -> String {
     error.detail().map_or_else(|| error.kind().to_string(), Into::into)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_run_keeps_a_line_that_overtook_its_start() {
+        let earlier = "a[7]: old error\nsystemd[1]: a.service: Failed with result 'exit-code'.\n";
+        let run = "a[9]: new error\nsystemd[1]: Started a.\nsystemd[1]: a.service: Failed with result 'exit-code'.\n";
+        assert_eq!(last_run(&format!("{earlier}{run}")), run);
+        assert_eq!(last_run(run), run);
+    }
 }
