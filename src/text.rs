@@ -9,6 +9,11 @@ pub(crate) fn fixed_regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a pattern in the source is valid")
 }
 
+/// Why a pattern does not compile, without the drawing that points at the place.
+pub fn regex_fault(error: &regex::Error) -> String {
+    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").into()
+}
+
 /// At most `limit` characters, ending in `…` where it was cut.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     let mut starts = text.char_indices().map(|(start, _)| start).skip(limit.saturating_sub(1));

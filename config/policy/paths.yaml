@@ -29,7 +29,11 @@ paths:
     dev/, "proc/*/fd/", "proc/*/root/", "proc/*/cwd/", "proc/*/map_files/", "task/*/fd/", "task/*/root/",
     "task/*/cwd/", kmsg, trace_pipe, shadow, gshadow, token, "*.token", "*.pem", "*.env", ".env.*", ".*_history",
     secrets/, secret, "*.secret", password, "*.password", swapfile, swap.img, "core.[0-9]*", "*.hprof",
+    inet/, inet4/, inet6/,
   ]
+  doubtful_in_urls: [env, environ, secret, secrets, token, tokens, credentials, password, kv, heapdump, configprops,
+    shutdown, quit, quitquitquit, stop, restart, reload, drain, flush, refresh, reset, purge, clear, delete, remove, kill,
+    enable, disable, create, exec, run, trigger, forcemerge, snapshot]
   open: [/var/log, /sys/block, /sys/bus, /sys/class, /sys/devices, /sys/fs, /sys/kernel/mm, /sys/module, /proc/sys,
     /proc/net, /proc/pressure]
   system: [/, /bin, /boot, /dev, /etc, /home, /lib, /lib64, /opt, /root, /sbin, /srv, /usr, /usr/bin, /usr/lib,

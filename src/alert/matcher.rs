@@ -85,10 +85,7 @@ impl Matcher {
 }
 
 fn anchored(pattern: &str) -> Result<Regex, MatcherError> {
-    Regex::new(&format!("^(?:{pattern})$")).map_err(|error| {
-        let text = error.to_string();
-        MatcherError::Regex(text.lines().last().unwrap_or_default().trim_start_matches("error: ").into())
-    })
+    Regex::new(&format!("^(?:{pattern})$")).map_err(|error| MatcherError::Regex(crate::text::regex_fault(&error)))
 }
 
 /// A quoted string, or bare text up to a character that `ends` it; and what follows.

@@ -24,6 +24,11 @@ pub struct Config {
     pub rules: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
     pub playbooks: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub policy: Vec<String>,
+    /// Regular expressions for secrets that the built-in ones miss.
+    #[serde(deserialize_with = "one_or_many")]
+    pub redact: Vec<String>,
     pub model: Option<Model>,
     pub hosts: Vec<Host>,
     pub store: StoreKind,
@@ -42,6 +47,8 @@ impl Default for Config {
             webhook: Webhook::default(),
             rules: Vec::new(),
             playbooks: Vec::new(),
+            policy: Vec::new(),
+            redact: Vec::new(),
             model: None,
             hosts: Vec::new(),
             store: StoreKind::Sled,

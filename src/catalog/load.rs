@@ -18,7 +18,7 @@ use super::{
     yaml::Document,
 };
 use crate::{
-    policy::{Policy, Redactor},
+    policy::{Mistake, Policy, PolicyFile, Redactor},
     text,
 };
 
@@ -36,48 +36,42 @@ impl Config {
         let (config, document) = read_config(file)?;
         if document.problems.is_empty() { Ok(config) } else { Err(Problems(document.problems)) }
     }
+}
 
-    /// As `read`, for borrowing the model without needing the other secrets. `policy` learns to protect them all.
-    pub fn read_with_model_key(file: &Path, policy: &mut Policy) -> Result<Self, Problems> {
-        let (mut config, mut document) = read_config(file)?;
-        [file, &config.data_dir].into_iter().for_each(|own| protect(own, policy));
-        for (at, secret) in config.secrets_mut() {
-            secret.file(folder_of(file)).iter().for_each(|file| protect(file, policy));
-            if at == "model.key"
-                && let Err((message, fix)) = secret.resolve(folder_of(file))
-            {
-                document.note(&at, message, fix);
-            }
-        }
-        if document.problems.is_empty() { Ok(config) } else { Err(Problems(document.problems)) }
-    }
+/// The policy as the daemon would have it. It needs none of the secrets.
+pub fn load_policy(file: &Path) -> Result<Policy, Problems> {
+    let (mut config, config_document) = read_config(file)?;
+    let mut policy = Policy::built_in();
+    protect_own_files(file, &mut config, &mut policy);
+    let mut loader = Loader { folder: folder_of(file), config: &config, config_document, problems: Vec::new() };
+    loader.policy(&mut policy);
+    loader.finish().map(|()| policy)
 }
 
 impl Catalog {
     pub fn load(file: &Path) -> Result<Self, Problems> {
         let (mut config, mut document) = read_config(file)?;
-        let folder = folder_of(file);
-        let mut policy = Policy::built_in();
-        let redactor = resolve_secrets(&mut config, folder, &mut policy, &mut document);
-        for own in [file, &config.data_dir] {
-            protect(own, &mut policy);
-        }
+        let (folder, mut policy) = (folder_of(file), Policy::built_in());
+        protect_own_files(file, &mut config, &mut policy);
+        let redactor = redactor(&mut config, folder, |_| true, &mut document);
         config_check::check(&config, &mut document);
         let inventory = Inventory::compile(&config.hosts, &mut document);
 
         let mut loader = Loader { folder, config: &config, config_document: document, problems: Vec::new() };
+        loader.policy(&mut policy);
         let (playbooks, names) = loader.playbooks(&policy);
         let rules = loader.rules(names.iter().map(String::as_str).collect());
 
-        let mut problems = loader.config_document.problems;
-        problems.sort();
-        loader.problems.sort();
-        problems.append(&mut loader.problems);
-        if problems.is_empty() {
-            Ok(Self { config, policy, redactor, rules, playbooks, inventory })
-        } else {
-            Err(Problems(problems))
-        }
+        loader.finish().map(|()| Self { config, policy, redactor, rules, playbooks, inventory })
+    }
+
+    /// Takes the model, limits and redaction of another config, without needing its other secrets.
+    pub fn borrow_model(&mut self, file: &Path) -> Result<(), Problems> {
+        let (mut config, mut document) = read_config(file)?;
+        protect_own_files(file, &mut config, &mut self.policy);
+        self.redactor = redactor(&mut config, folder_of(file), |at| at == "model.key", &mut document);
+        (self.config.model, self.config.limits) = (config.model, config.limits);
+        if document.problems.is_empty() { Ok(()) } else { Err(Problems(document.problems)) }
     }
 }
 
@@ -112,20 +106,38 @@ fn open(file: &Path, if_missing: &str) -> Result<Document, Problem> {
     }
 }
 
-/// Keeps commands away from a file of stanch's own, by its plain path and by its real one.
-fn protect(path: &Path, policy: &mut Policy) {
-    for path in [std::path::absolute(path), path.canonicalize()].into_iter().flatten() {
-        policy.protect(&path.to_string_lossy());
+/// Keeps commands away from stanch's own files, by their plain paths and by their real ones.
+fn protect_own_files(file: &Path, config: &mut Config, policy: &mut Policy) {
+    let secrets: Vec<_> = config.secrets_mut().iter().filter_map(|(_, secret)| secret.file(folder_of(file))).collect();
+    for own in secrets.iter().map(PathBuf::as_path).chain([file, &config.data_dir]) {
+        for path in [std::path::absolute(own), own.canonicalize()].into_iter().flatten() {
+            policy.protect(&path.to_string_lossy());
+        }
     }
 }
 
-fn resolve_secrets(config: &mut Config, folder: &Path, policy: &mut Policy, document: &mut Document) -> Redactor {
+/// Fetches the secrets at the places that are `wanted`, and makes a redactor that knows them.
+fn redactor(config: &mut Config, folder: &Path, wanted: fn(&str) -> bool, document: &mut Document) -> Redactor {
+    let mut patterns = Vec::new();
+    for (index, pattern) in config.redact.iter().enumerate() {
+        let at = format!("redact[{index}]");
+        match regex::Regex::new(pattern) {
+            Ok(regex) if regex.is_match("") => {
+                document.note(&at, "this pattern matches empty text", "make it match at least one character")
+            }
+            Ok(regex) => patterns.push(regex),
+            Err(error) => document.note(
+                &at,
+                format!("this is no regular expression: {}", text::regex_fault(&error)),
+                "write it like 'ACME-[0-9a-f]{32}'",
+            ),
+        }
+    }
     let mut secrets = config.secrets_mut();
-    for (at, secret) in &mut secrets {
-        secret.file(folder).iter().for_each(|file| protect(file, policy));
+    for (at, secret) in secrets.iter_mut().filter(|(at, _)| wanted(at)) {
         if let Err((message, fix)) = secret.resolve(folder) {
             document.note(at, message, fix);
-        } else if !at.ends_with("ssh.key") && !secret.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+        } else if !at.starts_with("hosts") && !secret.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
             document.note(
                 at,
                 "this secret holds a space or a character that cannot go in a header",
@@ -133,7 +145,7 @@ fn resolve_secrets(config: &mut Config, folder: &Path, policy: &mut Policy, docu
             );
         }
     }
-    Redactor::new(secrets.iter().map(|(_, secret)| secret.expose()))
+    Redactor::new(secrets.iter().map(|(_, secret)| secret.expose())).with_patterns(patterns)
 }
 
 struct Loader<'a> {
@@ -164,6 +176,30 @@ impl Loader<'_> {
             .iter()
             .filter_map(|file| open(file, "check its permissions").map_err(|problem| self.problems.push(problem)).ok())
             .collect()
+    }
+
+    /// Examples are run once every file is in, since one file's may lean on another's programs.
+    fn policy(&mut self, policy: &mut Policy) {
+        let mut files = Vec::new();
+        for mut document in self.documents("policy", &self.config.policy) {
+            let file = document.read::<PolicyFile>().unwrap_or_default();
+            files.push((policy.add(&file), file, document));
+        }
+        for (faults, file, mut document) in files {
+            for Mistake { at, message } in if faults.is_empty() { file.test(policy) } else { faults } {
+                document.note(&at, message, "docs/policy.md describes the notation");
+            }
+            self.problems.append(&mut document.problems);
+        }
+    }
+
+    /// The config's mistakes first, and each file's by line.
+    fn finish(mut self) -> Result<(), Problems> {
+        let mut problems = self.config_document.problems;
+        problems.sort();
+        self.problems.sort();
+        problems.append(&mut self.problems);
+        if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
     }
 
     /// The usable playbooks, and the names of all, so that a faulty one is not also reported as missing.

@@ -18,6 +18,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 pub use config::{Config, Role};
+pub use load::load_policy;
 pub use playbook::{Assessment, Finding, Playbook, ProbeOutputs};
 pub use rule::{Autonomy, Rule, Settings};
 pub use secret::Secret;

@@ -144,7 +144,8 @@ impl Checker<'_> {
             Level::Deny => Err((format!("this command may never run: {}", verdict.reason), "remove it".into())),
             Level::Allow | Level::Ask => Err((
                 format!("this command runs unasked, so it must be a read, but {}", verdict.reason),
-                "use a read that docs/policy.md lists".into(),
+                "try commands with `stanch policy COMMAND`; docs/policy.md shows how to describe a read of your own"
+                    .into(),
             )),
         })
     }

@@ -78,8 +78,7 @@ fn last_run(journal: &str) -> &str {
 }
 
 fn regex(pattern: &str) -> Result<Regex, Error> {
-    Regex::new(&format!("(?m){pattern}"))
-        .map_err(|error| Error::new(ErrorKind::SyntaxError, text::one_line(&error.to_string())))
+    Regex::new(&format!("(?m){pattern}")).map_err(|error| Error::new(ErrorKind::SyntaxError, text::regex_fault(&error)))
 }
 
 /// The dotted names that a template uses, such as `probes.log.stdout`.

@@ -6,6 +6,7 @@ mod client;
 mod decide;
 mod demo;
 mod init;
+mod policy;
 mod render;
 mod serve;
 mod sessions;
@@ -51,6 +52,8 @@ enum Command {
     Check(check::Args),
     /// Run the daemon
     Serve,
+    /// Say whether a command would run unasked, wait for approval, or never run
+    Policy(policy::Args),
     /// Print a person's token for the API
     Token(token::Args),
     /// List alerts, each with its session or the reason why it has none
@@ -96,6 +99,7 @@ async fn run(Cli { global, command }: Cli) -> anyhow::Result<()> {
         Command::Init(args) => init::run(&global, &args),
         Command::Check(args) => check::run(&global, &args),
         Command::Serve => serve::run(&global).await,
+        Command::Policy(args) => policy::run(&global, &args),
         Command::Token(args) => token::run(&global, &args),
         Command::Alerts(args) => alerts::run(&global, &args).await,
         Command::Sessions(args) => sessions::run(&global, &args).await,

@@ -1,7 +1,9 @@
 //! What is known of a word once the shell has expanded it.
 
-/// Stands for any process id.
+/// Stands for any id, such as a process's.
 pub const SOME_NUMBER: &str = "4242";
+/// Stands for a plain word that a command prints, or for nothing, should that command fail.
+pub const SOME_WORD: &str = "\u{1}";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
@@ -69,10 +71,17 @@ impl Argument {
         }
     }
 
+    /// With each `placeholder` in it replaced by `value`.
+    pub fn replacing(&self, placeholder: &str, value: &Self) -> Self {
+        let shape = if self.text.contains(placeholder) { self.shape.max(value.shape) } else { self.shape };
+        Self { text: self.text.replace(placeholder, &value.text), shape }
+    }
+
     /// As a program sees it when the shell splits it at blanks and expands wildcards in it.
     pub fn unquoted(&self) -> Self {
         match self.shape {
             Shape::Numbers => self.clone(),
+            Shape::Literal if !self.text.is_empty() && self.text.replace(SOME_WORD, "").is_empty() => Self::numbers(),
             Shape::Literal if !self.text.is_empty() && !self.text.contains([' ', '\t', '\n', '*', '?', '[']) => {
                 self.clone()
             }
@@ -99,14 +108,18 @@ pub enum Printed {
     Numbers,
     /// Names that match this pattern, one to a line.
     Paths(String),
+    Text(String),
 }
 
 impl Printed {
+    pub const NOTHING: Self = Self::Text(String::new());
+
     /// One line of it, taken whole.
     pub fn as_argument(&self) -> Argument {
         match self {
             Self::Anything => Argument::unknown(),
             Self::Numbers => Argument::numbers(),
+            Self::Text(text) => Argument::literal(text),
             Self::Paths(pattern) => Argument { text: pattern.clone(), shape: Shape::Match },
         }
     }

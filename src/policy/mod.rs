@@ -4,6 +4,7 @@
 
 mod argument;
 mod judge;
+mod language;
 mod paths;
 mod programs;
 mod redact;
@@ -19,7 +20,7 @@ pub use redact::{MARK as REDACTION_MARK, RedactingStream, Redactor};
 
 use crate::alert::HostName;
 
-const BUILT_IN: [(&str, &str); 2] = [
+const BUILT_IN: &[(&str, &str)] = &[
     ("paths.yaml", include_str!("../../config/policy/paths.yaml")),
     ("system.yaml", include_str!("../../config/policy/system.yaml")),
 ];
@@ -85,6 +86,7 @@ pub struct Judged {
 pub struct Policy {
     programs: programs::Programs,
     paths: paths::Paths,
+    sql: language::sql::Sql,
 }
 
 impl Policy {
@@ -100,6 +102,7 @@ impl Policy {
 
     pub fn add(&mut self, file: &PolicyFile) -> Vec<Mistake> {
         self.paths.add(&file.paths);
+        self.sql.add(&file.sql);
         self.programs.add(file)
     }
 

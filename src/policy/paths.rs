@@ -20,6 +20,8 @@ pub struct PathLists {
     public: Vec<String>,
     /// Matched like `credentials`. They may hold a secret, or never end, so a person decides.
     doubtful: Vec<String>,
+    /// Words in a URL's path or query that suggest an action, or secrets.
+    doubtful_in_urls: Vec<String>,
     /// Folders that hold no credentials, where globs and recursive reads are safe.
     open: Vec<String>,
     /// Folders whose loss destroys the system.
@@ -32,6 +34,7 @@ pub struct Paths {
     credentials: Vec<Pattern>,
     public: Vec<String>,
     doubtful: Vec<Pattern>,
+    doubtful_in_urls: Vec<String>,
     open: Vec<Vec<String>>,
     system: Vec<Vec<String>>,
     disks: Vec<Vec<String>>,
@@ -64,6 +67,7 @@ impl Paths {
     pub fn add(&mut self, lists: &PathLists) {
         self.credentials.extend(lists.credentials.iter().map(|text| Pattern::new(text)));
         self.doubtful.extend(lists.doubtful.iter().map(|text| Pattern::new(text)));
+        self.doubtful_in_urls.extend(lists.doubtful_in_urls.iter().map(|word| word.to_lowercase()));
         self.public.extend(lists.public.iter().cloned());
         self.open.extend(lists.open.iter().map(|text| segments(text)));
         self.system.extend(lists.system.iter().map(|text| segments(text)));
@@ -131,6 +135,14 @@ impl Paths {
     fn is_open(&self, text: &str) -> bool {
         let path = segments(text);
         text.starts_with('/') && self.open.iter().any(|open| begins(&path, open, &is))
+    }
+
+    pub fn doubtful_word_in_url(&self, path: &str) -> Option<String> {
+        // An escape or a brace could spell any word.
+        let spelled = path.split('?').next().is_some_and(|path| path.contains('%'))
+            || path.contains(['{', '[']) && !path.contains('?');
+        let mut words = path.split(|c: char| !c.is_ascii_alphanumeric()).map(str::to_lowercase);
+        spelled.then(|| path.into()).or_else(|| words.find(|word| self.doubtful_in_urls.contains(word)))
     }
 
     /// A system folder itself, or everything in it.

@@ -7,8 +7,9 @@ use serde::Deserialize;
 
 use super::{
     Level, Policy,
+    language::sql::SqlLists,
     paths::PathLists,
-    usage::{NamedPattern, Options, Patterns, Style, Usage},
+    usage::{Kind, NamedPattern, Options, Patterns, Style, Usage},
 };
 
 /// Where a program found by its full path is the system's own.
@@ -18,6 +19,7 @@ const SYSTEM_FOLDERS: [&str; 6] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/u
 #[serde(default, deny_unknown_fields)]
 pub struct PolicyFile {
     pub(super) paths: PathLists,
+    pub(super) sql: SqlLists,
     /// Variables that may be set for a read, as in `LC_ALL=C sort`.
     variables: Vec<String>,
     patterns: IndexMap<String, String>,
@@ -54,7 +56,7 @@ struct Entry {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(untagged, expecting = "a usage, or a map of `usage`, `options` and `prints`")]
+#[serde(untagged, expecting = "a usage, or a map of `usage`, `options`, `prints` and `input`")]
 enum ReadEntry {
     Short(String),
     Long(LongRead),
@@ -67,6 +69,8 @@ struct LongRead {
     #[serde(default)]
     options: String,
     prints: Option<Prints>,
+    /// The name of a pattern that its standard input must match.
+    input: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -80,7 +84,14 @@ struct ForbidEntry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Prints {
-    Numbers,
+    /// Numbers or names that can be neither options nor paths to credentials.
+    Ids,
+    /// One such word.
+    Word,
+    /// Several such words on one line.
+    Words,
+    /// Its operands, as `echo` does.
+    Operands,
     /// Some of the lines that it was given.
     Lines,
     /// The names that its glob matched.
@@ -99,6 +110,7 @@ pub struct Mistake {
 pub struct Read {
     pub usage: Usage,
     pub prints: Option<Prints>,
+    pub input: Option<Vec<Kind>>,
 }
 
 pub struct Forbidden {
@@ -169,8 +181,12 @@ impl Entry {
         let mut program = Program { runs_commands: self.runs_commands, blind: self.blind, ..Program::default() };
         for read in &self.reads {
             let read = match read {
-                ReadEntry::Short(text) => Read { usage: usage(text, "")?, prints: None },
-                ReadEntry::Long(long) => Read { usage: usage(&long.usage, &long.options)?, prints: long.prints },
+                ReadEntry::Short(text) => Read { usage: usage(text, "")?, prints: None, input: None },
+                ReadEntry::Long(long) => Read {
+                    usage: usage(&long.usage, &long.options)?,
+                    prints: long.prints,
+                    input: long.input.as_deref().map(|name| Kind::choices(name, patterns)).transpose()?,
+                },
             };
             program.runs_commands |= read.usage.runs_a_command();
             program.reads.push(Arc::new(read));
@@ -190,10 +206,7 @@ impl PolicyFile {
         let mut mistakes = Vec::new();
         for (name, source) in &self.patterns {
             if let Err(error) = NamedPattern::new(source).regex() {
-                let message = format!(
-                    "`{name}` is no regular expression: {}",
-                    error.to_string().lines().last().unwrap_or_default()
-                );
+                let message = format!("`{name}` is no regular expression: {}", crate::text::regex_fault(error));
                 mistakes.push(Mistake { at: format!("patterns.{name}"), message });
             }
         }

@@ -20,7 +20,7 @@ const MIN_SECRET_BYTES: usize = 6;
 
 const SECRET_NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|(?:api|access|secret|private|account|license|encryption|signing|auth|master)[_-]?key|credentials?)(?:[_-]?(?:key|base|data|value|id))?";
 
-/// In each, the group `s` is the secret; without one, the whole match is. None crosses a line.
+/// In each, the first group that matched is the secret; without one, the whole match is. None crosses a line.
 fn patterns() -> Vec<String> {
     let value = r#"(?:"(?P<s>(?:[^"\\\n]|\\.)+)"|'(?P<t>[^'\n]+)'|\\"(?P<v>[^"\n]+?)\\"|(?P<u>[^[:space:]"'&,;{\[$\\][^[:space:]&]*))"#;
     vec![
@@ -54,6 +54,8 @@ static NAMES_A_SECRET: LazyLock<Regex> = LazyLock::new(|| fixed_regex(&format!("
 pub struct Redactor {
     /// The config's own secrets, line by line and longest first.
     known: Vec<String>,
+    /// The operator's own.
+    patterns: Vec<Regex>,
 }
 
 impl Redactor {
@@ -62,7 +64,11 @@ impl Redactor {
         let mut known: Vec<String> =
             lines.filter(|line| line.len() >= MIN_SECRET_BYTES && !line.starts_with("-----")).map(Into::into).collect();
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self { known }
+        Self { known, patterns: Vec::new() }
+    }
+
+    pub fn with_patterns(self, patterns: Vec<Regex>) -> Self {
+        Self { patterns, ..self }
     }
 
     pub fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
@@ -101,11 +107,10 @@ impl Redactor {
                 text = text.replace(secret.as_str(), MARK).into();
             }
         }
-        if BUILT_IN.any.is_match(&text) {
-            for pattern in &BUILT_IN.each {
-                if let Cow::Owned(clean) = pattern.replace_all(&text, blank_secret) {
-                    text = clean.into();
-                }
+        let built_in = if BUILT_IN.any.is_match(&text) { &BUILT_IN.each[..] } else { &[] };
+        for pattern in self.patterns.iter().chain(built_in) {
+            if let Cow::Owned(clean) = pattern.replace_all(&text, blank_secret) {
+                text = clean.into();
             }
         }
         text

@@ -42,6 +42,20 @@ pub enum Kind {
     Command,
     /// A string that a shell runs.
     Shell,
+    /// A command that gets its standard input as arguments.
+    Xargs,
+    /// A command up to `;` or `+`, in which `{}` is a file that was found.
+    Exec,
+    Awk,
+    Sed,
+    Jq,
+    Sql,
+    /// Where the command, or the rest of the shell's, will run.
+    Folder,
+    /// `NAME=VALUE`, for one of the listed variables.
+    Setting,
+    /// There is no further operand.
+    End,
     /// `--`, after which the command comes.
     Separator,
     System,
@@ -80,6 +94,15 @@ impl Kind {
             "HOST" => Self::Host,
             "COMMAND" => Self::Command,
             "SHELL" => Self::Shell,
+            "XARGS" => Self::Xargs,
+            "EXEC" => Self::Exec,
+            "AWK" => Self::Awk,
+            "SED" => Self::Sed,
+            "JQ" => Self::Jq,
+            "SQL" => Self::Sql,
+            "FOLDER" => Self::Folder,
+            "SETTING" => Self::Setting,
+            "END" => Self::End,
             "SYSTEM" => Self::System,
             "DISK" => Self::Disk,
             "--" => Self::Separator,
@@ -93,7 +116,7 @@ impl Kind {
         })
     }
 
-    fn choices(token: &str, patterns: &Patterns) -> Result<Vec<Self>, String> {
+    pub fn choices(token: &str, patterns: &Patterns) -> Result<Vec<Self>, String> {
         token.split('|').map(|choice| Self::parse(choice, patterns)).collect()
     }
 
@@ -108,9 +131,11 @@ impl Kind {
                 literal.is_some_and(|text| pattern.regex().is_ok_and(|regex| regex.is_match(text)))
             }
             Self::Number => literal.is_some_and(|text| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit())),
-            Self::Host | Self::Shell => literal.is_some(),
+            Self::Host | Self::Shell | Self::Awk | Self::Sed | Self::Jq | Self::Sql => literal.is_some(),
+            Self::Folder => literal.is_some_and(|text| text.starts_with(['/', '~'])),
+            Self::Setting => literal.is_some_and(|text| text.contains('=')),
             Self::Any | Self::Text | Self::Path | Self::File | Self::Tree | Self::Url => true,
-            Self::Command | Self::Separator | Self::System | Self::Disk => false,
+            Self::Command | Self::Xargs | Self::Exec | Self::End | Self::Separator | Self::System | Self::Disk => false,
         }
     }
 }
@@ -166,6 +191,7 @@ pub struct Usage {
     pub slots: Vec<Slot>,
     /// `Some` when the last slot is `COMMAND`: whether `--` must come before it.
     command_after_separator: Option<bool>,
+    pub feeds_its_input: bool,
     pub style: Style,
     pub ignore_case: bool,
 }
@@ -177,6 +203,8 @@ pub struct Call<'a> {
     /// Operands and the values of options.
     pub words: Vec<(&'a Kind, Argument)>,
     pub command: Vec<Argument>,
+    /// The commands of `-exec` options.
+    pub execs: Vec<Vec<Argument>>,
 }
 
 /// Why arguments do not fit. A later variant got further, and so explains more.
@@ -201,12 +229,22 @@ impl Usage {
                 Kind::choices(token.strip_suffix("...").or(token.strip_suffix('?')).unwrap_or(token), patterns)?;
             slots.push(Slot { choices, optional: optional || repeats, repeats });
         }
-        let command_after_separator = (slots.pop_if(|slot| matches!(slot.choices[..], [Kind::Command])))
+        let feeds_its_input = slots.last().is_some_and(|slot| matches!(slot.choices[..], [Kind::Xargs]));
+        let command_after_separator = (slots.pop_if(|slot| matches!(slot.choices[..], [Kind::Command | Kind::Xargs])))
             .map(|_| slots.pop_if(|slot| matches!(slot.choices[..], [Kind::Separator])).is_some());
         if command_after_separator == Some(false) && slots.iter().any(|slot| slot.optional) {
             return Err("the operands before `COMMAND` cannot be optional".into());
         }
-        Ok(Self { shared, own, required, slots, command_after_separator, style: Style::Gnu, ignore_case: false })
+        Ok(Self {
+            shared,
+            own,
+            required,
+            slots,
+            command_after_separator,
+            feeds_its_input,
+            style: Style::Gnu,
+            ignore_case: false,
+        })
     }
 
     pub fn runs_a_command(&self) -> bool {
@@ -218,6 +256,7 @@ impl Usage {
         if matches!(&self.slots[..], [Slot { choices, repeats: true, .. }] if matches!(choices[..], [Kind::Any]))
             && self.required.is_empty()
         {
+            call.words.extend(arguments.iter().map(|argument| (&Kind::Any, argument.clone())));
             return Ok(call);
         }
         let (mut operands, mut options_ended, mut unlisted) = (Vec::new(), false, None);
@@ -252,6 +291,17 @@ impl Usage {
             Some(misfit) => Err(misfit),
             None => Ok(call),
         }
+    }
+
+    /// The arguments that are neither options nor, as far as is known, their values.
+    pub fn likely_operands<'a>(&self, arguments: &'a [Argument]) -> impl Iterator<Item = &'a Argument> {
+        let is_value =
+            |index: usize| index > 0 && matches!(self.takes(&arguments[index - 1].text), Some(Takes::Value(_)));
+        arguments
+            .iter()
+            .enumerate()
+            .filter(move |(index, argument)| !argument.text.starts_with('-') && !is_value(*index))
+            .map(|(_, argument)| argument)
     }
 
     fn takes(&self, name: &str) -> Option<&Takes> {
@@ -294,6 +344,17 @@ impl Usage {
             // `--all=false` is how Go programs spell a switch.
             (Takes::Nothing, Some(value)) => return (value.text == "true" || value.text == "false").then_some(()),
             (Takes::Value(choices) | Takes::OptionalValue(choices), Some(value)) => (&choices[..], Some(value)),
+            (Takes::Value(choices), None) if matches!(choices[..], [Kind::Exec]) => {
+                // An argument that is not known could itself be the `;`.
+                let ends = |index: usize| {
+                    rest[index].text == ";" || (rest[index].text == "+" && index > 0 && rest[index - 1].text == "{}")
+                };
+                let (command, after) = rest.split_at((0..rest.len()).find(|index| ends(*index))?);
+                call.execs
+                    .push(Some(command.to_vec()).filter(|_| command.iter().all(|word| word.shape == Shape::Literal))?);
+                *rest = &after[1..];
+                return Some(());
+            }
             (Takes::Value(choices), None) => {
                 let value = rest.split_off_first();
                 // Should the description be wrong about this option, the value must not be another option.

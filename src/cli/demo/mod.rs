@@ -18,10 +18,9 @@ use super::{
     token,
 };
 use crate::{
-    catalog::{Catalog, Config},
+    catalog::Catalog,
     chat, http,
     period::Period,
-    policy::Redactor,
     session::{ApprovalId, Outcome},
     store::index::Summary,
     web::{
@@ -92,11 +91,7 @@ fn catalog(global: &Global, scratch: &Path) -> anyhow::Result<(Catalog, String)>
     fs::write(scratch.join("playbook.yaml"), include_str!("playbook.yaml"))?;
     let mut catalog = Catalog::load(&file)?;
     if global.config.is_some() || global.config_file().exists() {
-        let users = Config::read_with_model_key(&global.config_file(), &mut catalog.policy)?;
-        catalog.redactor = Redactor::new(
-            users.model.iter().filter_map(|model| Some(model.key.as_ref()?.expose())).chain([token.as_str()]),
-        );
-        (catalog.config.model, catalog.config.limits) = (users.model, users.limits);
+        catalog.borrow_model(&global.config_file())?;
     }
     Ok((catalog, token))
 }

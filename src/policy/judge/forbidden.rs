@@ -44,7 +44,7 @@ impl Judge<'_> {
             };
             let mut names = text.split(|c: char| c.is_whitespace() || "=@:'\"(),".contains(c));
             // A bare word such as `credentials` is more often a name of something else than a file.
-            let looks_like_a_file = |name: &&str| name.contains(['/', '.']) && !name.starts_with("//");
+            let looks_like_a_file = |name: &&str| name.contains(['/', '.', '_']) && !name.starts_with("//");
             if !signs_in(previous)
                 && !signs_in(text)
                 && let Some(file) = names.find(|name| looks_like_a_file(name) && self.policy.paths.is_credential(name))
@@ -65,15 +65,17 @@ impl Judge<'_> {
                 text.split('=').next() == Some(name) || (in_cluster && text.contains(&name[1..]))
             })
         };
-        let mut operands = arguments.iter().filter(|argument| !argument.text.starts_with('-'));
+        let mut operands = usage.likely_operands(arguments);
         let fits = |kind: &Kind, text: &str| match kind {
             Kind::System => self.policy.paths.is_system_tree(text),
             Kind::Disk => self.policy.paths.is_disk(text.strip_prefix("of=").unwrap_or(text)),
             other => other.fits(&Argument::literal(text), usage.ignore_case),
         };
         usage.required.iter().all(|names| names.iter().any(given))
-            && (usage.slots.iter().filter(|slot| !slot.optional))
-                .all(|slot| operands.any(|operand| slot.choices.iter().any(|kind| fits(kind, &operand.text))))
+            && (usage.slots.iter().filter(|slot| !slot.optional)).all(|slot| match slot.choices[..] {
+                [Kind::End] => operands.next().is_none(),
+                _ => operands.any(|operand| slot.choices.iter().any(|kind| fits(kind, &operand.text))),
+            })
     }
 
     /// Text outside the listed grammar always asks. It is also cut roughly into commands, in case one is forbidden.

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::{
     Judged, Level, Policy, REDACTION_MARK, Verdict,
-    argument::{Argument, Printed, Shape},
+    argument::{Argument, Printed, SOME_WORD, Shape},
     shell::{self, Body, Command, Joiner, Piece, Redirect, Script, Word},
 };
 use crate::alert::HostName;
@@ -17,8 +17,18 @@ const MAX_CALLS: usize = 2000;
 const MAX_NESTING: usize = 12;
 
 pub fn judge(policy: &Policy, command: &str, target: Option<&HostName>) -> Judged {
-    let mut judge =
-        Judge { policy, target, variables: HashMap::new(), calls: 0, nesting: 0, needs_bash: false, hazard: None };
+    let mut judge = Judge {
+        policy,
+        target,
+        variables: HashMap::new(),
+        calls: 0,
+        nesting: 0,
+        needs_bash: false,
+        hazard: None,
+        stdin_is_empty: true,
+        folders: Vec::new(),
+        loops: 0,
+    };
     if command.is_empty() || command.len() > shell::MAX_COMMAND_BYTES || command.contains('\0') {
         let reason = format!("a command must be text of 1 to {} bytes", shell::MAX_COMMAND_BYTES);
         return Judged { command: crate::text::clip(command, 200).into(), verdict: Verdict::deny(reason) };
@@ -49,6 +59,11 @@ struct Judge<'a> {
     needs_bash: bool,
     /// The strictest verdict on the substitutions in the words expanded so far.
     hazard: Option<Verdict>,
+    /// Whether a command that is not itself in a pipe reads nothing.
+    stdin_is_empty: bool,
+    /// Every folder that a relative name could start from, besides the first.
+    folders: Vec<String>,
+    loops: usize,
 }
 
 struct Weighed {
@@ -78,7 +93,11 @@ impl Judge<'_> {
     fn script(&mut self, script: &Script, top_level: bool) -> Weighed {
         let mut weighed = Weighed::from(Verdict::allow());
         for (index, (joiner, command)) in script.0.iter().enumerate() {
-            let input = if *joiner == Joiner::Pipe { weighed.printed } else { Printed::Anything };
+            let input = match joiner {
+                Joiner::Pipe => weighed.printed,
+                _ if self.stdin_is_empty => Printed::NOTHING,
+                _ => Printed::Anything,
+            };
             let piped = script.0.get(index + 1).is_some_and(|(next, _)| *next == Joiner::Pipe);
             let next = self.command(command, &input, top_level && *joiner == Joiner::Then && !piped);
             weighed = Weighed { verdict: weighed.verdict.and(next.verdict), printed: next.printed };
@@ -91,8 +110,17 @@ impl Judge<'_> {
 
     fn command(&mut self, command: &Command, input: &Printed, certain: bool) -> Weighed {
         let outer_hazard = self.hazard.take();
-        let from_file = command.redirects.iter().any(|redirect| matches!(redirect, Redirect::Read(_)));
-        let input = if from_file { &Printed::Anything } else { input };
+        let file = command
+            .redirects
+            .iter()
+            .rev()
+            .find_map(|redirect| if let Redirect::Read(file) = redirect { Some(file) } else { None });
+        let redirected = file.map(|file| {
+            if file.text().is_some_and(|name| name == "/dev/null") { Printed::NOTHING } else { Printed::Anything }
+        });
+        let outer_stdin = self.stdin_is_empty;
+        self.stdin_is_empty = *input == Printed::NOTHING && redirected != Some(Printed::Anything);
+        let input = redirected.as_ref().unwrap_or(input);
         let mut weighed = match &command.body {
             Body::Simple(words) => self.simple(words, input, certain && command.redirects.is_empty()),
             Body::Group(script) | Body::Subshell(script) => self.script(script, false).verdict.into(),
@@ -104,10 +132,11 @@ impl Judge<'_> {
         };
         for redirect in &command.redirects {
             weighed.verdict = weighed.verdict.and(self.redirect(redirect));
-            if matches!(redirect, Redirect::Duplicate { .. }) {
+            if matches!(redirect, Redirect::Duplicate { .. } | Redirect::Write { from: 1, .. }) {
                 weighed.printed = Printed::Anything;
             }
         }
+        self.stdin_is_empty = outer_stdin;
         let hazard = std::mem::replace(&mut self.hazard, outer_hazard);
         Weighed { verdict: hazard.into_iter().fold(weighed.verdict, Verdict::and), ..weighed }
     }
@@ -122,7 +151,7 @@ impl Judge<'_> {
             let allowed =
                 if words.is_empty() { certain && self.bind(name, value) } else { self.policy.programs.may_set(name) };
             if !allowed {
-                verdict = verdict.and(Verdict::ask(format!("it sets `{name}`, which can change what a command does")));
+                verdict = verdict.and(sets(name));
             }
         }
         if words.is_empty() {
@@ -153,17 +182,15 @@ impl Judge<'_> {
         Verdict::strictest(values.into_iter().map(|value| {
             let value = match value.shape {
                 Shape::Glob => Argument { shape: Shape::Match, ..value },
-                Shape::Literal | Shape::Match | Shape::Numbers | Shape::Unknown => value,
+                Shape::Numbers => Argument::literal(&value.text),
+                Shape::Literal | Shape::Match | Shape::Unknown => value,
             };
             let bound = self.bind(variable, value);
+            self.loops += 1;
             let verdict = if self.calls > MAX_CALLS { too_long() } else { self.script(body, false).verdict };
-            self.calls += 1;
+            (self.calls, self.loops) = (self.calls + 1, self.loops - 1);
             self.variables.remove(variable);
-            if bound {
-                verdict
-            } else {
-                verdict.and(Verdict::ask(format!("it sets `{variable}`, which can change what a command does")))
-            }
+            if bound { verdict } else { verdict.and(sets(variable)) }
         }))
     }
 
@@ -172,8 +199,9 @@ impl Judge<'_> {
             Redirect::Duplicate { .. } => Verdict::allow(),
             Redirect::Read(file) => {
                 let file = self.expand(file, true);
-                let uncertain = (file.shape > Shape::Glob).then(|| uncertain(&file.text));
-                uncertain.into_iter().fold(self.policy.paths.reading(&file), Verdict::and)
+                let uncertain =
+                    (file.shape > Shape::Glob || file.text.contains(SOME_WORD)).then(|| uncertain(&file.text));
+                uncertain.into_iter().fold(self.reading(&file), Verdict::and)
             }
             Redirect::Write { to, .. } => match self.expand(to, true) {
                 file if file.as_literal() == Some("/dev/null") => Verdict::allow(),
@@ -183,6 +211,12 @@ impl Judge<'_> {
                 file => Verdict::ask(format!("it writes to `{}`", file.text)),
             },
         }
+    }
+
+    fn reading(&self, file: &Argument) -> Verdict {
+        let folders = self.folders.iter().filter(|_| !file.text.starts_with('/'));
+        let within = folders.map(|folder| Argument { text: format!("{folder}/{}", file.text), shape: file.shape });
+        Verdict::strictest(within.chain([file.clone()]).map(|file| self.policy.paths.reading(&file)))
     }
 
     /// The shell `splits` a word everywhere but in an assignment.
@@ -241,6 +275,10 @@ fn has_wildcard(word: &Word, bare: &str) -> bool {
 
 fn uncertain(text: &str) -> Verdict {
     Verdict::ask(format!("what `{text}` expands to is not known, and could be an option or a file of credentials"))
+}
+
+fn sets(variable: &str) -> Verdict {
+    Verdict::ask(format!("it sets `{variable}`, which can change what a command does"))
 }
 
 fn too_long() -> Verdict {

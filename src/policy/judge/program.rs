@@ -1,11 +1,12 @@
 //! The verdict on one program and its arguments.
 
-use super::{Judge, MAX_CALLS, MAX_NESTING, Weighed, too_long, uncertain};
+use super::{Judge, MAX_CALLS, MAX_NESTING, Weighed, sets, too_long, uncertain};
 use crate::{
     alert::HostName,
     policy::{
         Level, Verdict,
-        argument::{Argument, Printed, SOME_NUMBER, Shape},
+        argument::{Argument, Printed, SOME_NUMBER, SOME_WORD, Shape},
+        language::{awk, check_jq, sed},
         programs::{Prints, Read},
         usage::{Call, Kind, Misfit},
     },
@@ -27,6 +28,16 @@ impl Judge<'_> {
                 self.call(&arguments, input).verdict
             }))
             .into(),
+            None if arguments.iter().any(|argument| argument.text.contains(SOME_WORD)) => {
+                Verdict::strictest([SOME_NUMBER, ""].map(|word| {
+                    let arguments: Vec<_> = arguments
+                        .iter()
+                        .map(|argument| argument.replacing(SOME_WORD, &Argument::literal(word)))
+                        .collect();
+                    self.call(&arguments, input).verdict
+                }))
+                .into()
+            }
             None => {
                 let weighed = self.as_read(arguments, input);
                 let forbidden = self.forbidden(arguments, weighed.verdict.level == Level::Allow);
@@ -61,38 +72,82 @@ impl Judge<'_> {
     }
 
     fn fitted(&mut self, read: &Read, call: &Call, input: &Printed) -> Weighed {
-        let verdict = Verdict::strictest(call.words.iter().map(|(kind, word)| self.word(kind, word)));
-        if !call.command.is_empty() {
+        let mut verdict = Verdict::strictest(call.words.iter().map(|(kind, word)| self.word(kind, word)));
+        if read
+            .input
+            .as_ref()
+            .is_some_and(|kinds| !kinds.iter().any(|kind| kind.fits(&input.as_argument(), read.usage.ignore_case)))
+        {
+            verdict =
+                verdict.and(Verdict::ask("what it would be sent on its standard input is not known to be a read"));
+        }
+        if read.usage.feeds_its_input {
+            return verdict.and(self.call(&fed(call, input), &Printed::NOTHING).verdict).into();
+        } else if !call.command.is_empty() {
             let inner = self.call(&call.command, input);
             return Weighed { verdict: verdict.and(inner.verdict), ..inner };
         }
-        let files: Vec<_> = call
-            .words
-            .iter()
-            .filter(|(kind, _)| matches!(kind, Kind::Path | Kind::File))
-            .map(|(_, file)| file)
-            .collect();
+        let of_kind =
+            |wanted: fn(&Kind) -> bool| call.words.iter().filter(move |(kind, _)| wanted(kind)).map(|(_, word)| word);
+        let files: Vec<_> = of_kind(|kind| matches!(kind, Kind::Path | Kind::File | Kind::Tree)).collect();
+        for command in &call.execs {
+            for folder in files.iter().map(|folder| folder.text.as_str()).chain(files.is_empty().then_some(".")) {
+                let found = Argument { text: format!("{folder}/**"), shape: Shape::Glob };
+                let command: Vec<_> = command.iter().map(|word| word.replacing("{}", &found)).collect();
+                verdict = verdict.and(self.call(&command, &Printed::Anything).verdict);
+            }
+        }
         let printed = match (read.prints, files.as_slice()) {
-            (Some(Prints::Numbers), _) => Printed::Numbers,
-            (Some(Prints::Lines), []) => input.clone(),
+            (Some(Prints::Ids), _) => Printed::Numbers,
+            (Some(Prints::Word), _) => Printed::Text(SOME_WORD.into()),
+            (Some(Prints::Words), _) => Printed::Text(format!("{SOME_WORD} {SOME_WORD}")),
+            (Some(Prints::Operands), _) => {
+                // Shells differ on whether `echo` reads escapes and options.
+                let words = call
+                    .words
+                    .iter()
+                    .map(|(_, word)| word.as_literal().filter(|text| !text.contains('\\') && !text.starts_with('-')));
+                words.collect::<Option<Vec<_>>>().map_or(Printed::Anything, |words| Printed::Text(words.join(" ")))
+            }
+            (Some(Prints::Lines), []) if !matches!(input, Printed::Text(_)) => input.clone(),
             (Some(Prints::Matches), [glob]) if glob.shape == Shape::Glob => Printed::Paths(glob.text.clone()),
-            (Some(Prints::Descendants), [folder]) => Printed::Paths(format!("{}/**", folder.text)),
+            (Some(Prints::Descendants), [folder]) if call.execs.is_empty() => {
+                Printed::Paths(format!("{}/**", folder.text))
+            }
             _ => Printed::Anything,
         };
         Weighed { verdict, printed }
     }
 
     fn word(&mut self, kind: &Kind, word: &Argument) -> Verdict {
+        let in_language = |language: &str, checked: Result<(), &str>| {
+            checked.map_or_else(|fault| Verdict::ask(format!("its {language} {fault}")), |()| Verdict::allow())
+        };
         match kind {
-            Kind::File => self.policy.paths.reading(word),
+            Kind::File => self.reading(word),
             Kind::Tree => self.policy.paths.reading_tree(word),
             Kind::Url => self.url(word),
             Kind::Host => self.reaching(&word.text, HostName::from_address(&word.text)),
             Kind::Shell => self.shell_string(&word.text),
+            Kind::Awk => in_language("awk program", awk::check(&word.text)),
+            Kind::Sed => in_language("sed script", sed::check(&word.text)),
+            Kind::Jq => in_language("jq filter", check_jq(&word.text)),
+            Kind::Sql => self.policy.sql.judge(&word.text),
+            Kind::Folder if self.loops > 0 => Verdict::ask("it changes folder in a loop"),
+            Kind::Folder => {
+                self.folders.push(word.text.clone());
+                Verdict::allow()
+            }
+            Kind::Setting => match word.text.split('=').next().unwrap_or_default() {
+                name if self.policy.programs.may_set(name) => Verdict::allow(),
+                name => sets(name),
+            },
             Kind::Literal(_) | Kind::Pattern(_) | Kind::Any | Kind::Text | Kind::Number | Kind::Path => {
                 Verdict::allow()
             }
-            Kind::Command | Kind::Separator | Kind::System | Kind::Disk => uncertain(&word.text),
+            Kind::Command | Kind::Xargs | Kind::Exec | Kind::End | Kind::Separator | Kind::System | Kind::Disk => {
+                uncertain(&word.text)
+            }
         }
     }
 
@@ -106,7 +161,10 @@ impl Judge<'_> {
         if !plain || (url.shape != Shape::Literal && path.is_empty()) {
             return Verdict::ask(format!("`{}` is not a plain HTTP address", url.text));
         }
-        self.reaching(authority, HostName::from_address(authority))
+        let doubt = self.policy.paths.doubtful_word_in_url(&url.text[start.len() - path.len()..]);
+        let doubt =
+            doubt.map(|word| Verdict::ask(format!("a request for `{word}` may change something, or show secrets")));
+        doubt.into_iter().fold(self.reaching(authority, HostName::from_address(authority)), Verdict::and)
     }
 
     fn reaching(&self, written: &str, host: Option<HostName>) -> Verdict {
@@ -117,6 +175,28 @@ impl Judge<'_> {
             _ => Verdict::ask(format!("it sends a request to `{written}`, which is neither loopback nor the target")),
         }
     }
+}
+
+/// The command that xargs runs.
+fn fed(call: &Call, input: &Printed) -> Vec<Argument> {
+    let option = |names: &[&str]| call.options.iter().rev().find(|(name, _)| names.contains(&name.as_str()));
+    let line = match input {
+        // xargs reads quotes and blanks in its own way.
+        Printed::Text(_) => Argument::unknown(),
+        other => other.as_argument(),
+    };
+    if let Some((_, placeholder)) = option(&["-I", "-i", "--replace"]) {
+        let placeholder = placeholder.as_ref().map_or(Some("{}"), Argument::as_literal).filter(|text| !text.is_empty());
+        let line = if line.shape == Shape::Numbers { Argument::literal(&line.text) } else { line };
+        // A later -n or -L cancels the placeholder.
+        return match placeholder.filter(|_| option(&["-n", "-L", "--max-args", "--max-lines"]).is_none()) {
+            Some(placeholder) => call.command.iter().map(|word| word.replacing(placeholder, &line)).collect(),
+            None => vec![Argument::unknown()],
+        };
+    }
+    let whole_names = line.shape == Shape::Match && option(&["-0", "--null"]).is_some();
+    let lines = if whole_names { Argument { shape: Shape::Glob, ..line } } else { line.unquoted() };
+    call.command.iter().cloned().chain([lines]).collect()
 }
 
 fn explain(name: &str, arguments: &[Argument], misfit: Misfit) -> Verdict {
