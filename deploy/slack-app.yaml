@@ -9,7 +9,12 @@ oauth_config:
   scopes:
     bot:
       - chat:write
+      # To hear replies in its threads, in public and private channels.
+      - channels:history
+      - groups:history
 settings:
+  event_subscriptions:
+    bot_events: [message.channels, message.groups]
   interactivity:
     is_enabled: true
   socket_mode_enabled: true

@@ -12,7 +12,10 @@ probes:
   apt_cache: du -s -k -x /var/cache/apt/archives && df -P /var/cache/apt/archives
 
 findings:
-  - when: probes.space.status == 0 and probes.space.stdout | extract(' (\\d+)% ') | int < 60
+  # An alert that predicts a full disk fires early, and still wants its culprit.
+  - when: >-
+      'Fill' not in labels.alertname and probes.space.status == 0
+      and probes.space.stdout | extract(' (\\d+)% ') | int < 60
     say: "{{ labels.mountpoint }} is only {{ probes.space.stdout | extract(' (\\\\d+%) ') }} full now."
 
   - when: probes.inodes.stdout | grep(' (9[5-9]|100)% ')
@@ -21,7 +24,8 @@ findings:
 
   # Downloaded packages can be fetched again, so they are the one thing that is safe to delete unseen.
   - when: >-
-      not found and probes.space.status == 0 and probes.apt_cache.stdout | extract('% (/.*)$') == labels.mountpoint
+      not found and probes.space.stdout | grep(' (9.|100)% ')
+      and probes.apt_cache.stdout | extract('% (/.*)$') == labels.mountpoint
       and probes.apt_cache.stdout | extract('^\\d+') | int * 10 > probes.space.stdout | extract(' (\\d+) +\\d+ +\\d+% ') | int
     say: >-
       {{ labels.mountpoint }} is {{ probes.space.stdout | extract(' (\\d+%) ') }} full, and apt's downloaded packages take

@@ -18,7 +18,7 @@ pub const MAX_ALERTS: usize = 50_000;
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     Alert(Alert),
-    Unreadable(String),
+    Unreadable { cause: String, stand_in: Alert },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -67,12 +67,16 @@ pub fn parse(body: &[u8]) -> Result<Vec<Entry>, BodyError> {
     let entries: Vec<_> = (body.alerts.iter().enumerate())
         .map(|(index, raw)| match read_alert(raw.get()) {
             Ok(alert) => Entry::Alert(alert),
-            Err(cause) => Entry::Unreadable(format!("alerts[{index}]: {cause}")),
+            Err(cause) => {
+                Entry::Unreadable { cause: format!("alerts[{index}]: {cause}"), stand_in: stand_in(raw.get()) }
+            }
         })
         .collect();
     match entries.first() {
         None => Err(BodyError::Empty),
-        Some(Entry::Unreadable(cause)) if entries.iter().all(|entry| matches!(entry, Entry::Unreadable(_))) => {
+        Some(Entry::Unreadable { cause, .. })
+            if entries.iter().all(|entry| matches!(entry, Entry::Unreadable { .. })) =>
+        {
             Err(BodyError::Unreadable(cause.clone()))
         }
         Some(_) => Ok(entries),
@@ -80,9 +84,6 @@ pub fn parse(body: &[u8]) -> Result<Vec<Entry>, BodyError> {
 }
 
 fn read_alert(json: &str) -> Result<Alert, String> {
-    if json.len() > MAX_ALERT_BYTES {
-        return Err(format!("it is larger than {}", text::size(MAX_ALERT_BYTES as u64)));
-    }
     let wire: WireAlert = serde_json::from_str(json).map_err(|error| error.to_string())?;
     let status = match wire.status.as_deref() {
         None => Status::Firing,
@@ -94,15 +95,36 @@ fn read_alert(json: &str) -> Result<Alert, String> {
     if labels.is_empty() {
         return Err("it has no labels".into());
     }
+    let mut annotations = as_text(wire.annotations);
+    let mut generator_url = wire.generator_url.unwrap_or_default();
+    if json.len() > MAX_ALERT_BYTES {
+        let limit = text::size(MAX_ALERT_BYTES as u64);
+        if labels.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > MAX_ALERT_BYTES {
+            return Err(format!("its labels are larger than {limit}"));
+        }
+        // They are dropped whole, since a cut could leave half a secret.
+        annotations =
+            [("summary".into(), format!("The annotations were left out: the alert is larger than {limit}."))].into();
+        generator_url.clear();
+    }
     Ok(Alert {
         fingerprint: Fingerprint::of(&labels),
         status,
         labels,
-        annotations: as_text(wire.annotations),
+        annotations,
         starts_at: time(wire.starts_at),
         ends_at: time(wire.ends_at),
-        generator_url: wire.generator_url.unwrap_or_default(),
+        generator_url,
     })
+}
+
+/// What is listed for an entry that cannot be read: whatever names it, and an identity over all of its text.
+fn stand_in(json: &str) -> Alert {
+    let entry: Value = serde_json::from_str(json).unwrap_or_default();
+    let label =
+        |name: &str| Some((name.into(), entry["labels"][name].as_str().filter(|value| value.len() < 200)?.into()));
+    let alert = Alert::firing(["alertname", "instance"].into_iter().filter_map(label).collect());
+    Alert { fingerprint: Fingerprint::of(&[(String::new(), json.into())].into()), ..alert }
 }
 
 /// Scripts send numbers and nulls. An empty value is no label, as in Alertmanager.
@@ -135,8 +157,8 @@ mod tests {
         let body = r#"{"alerts":[{"labels":{}}, 7, {"status":"Resolved","labels":{"a":1,"b":"","c":null},
             "annotations":null,"endsAt":"0001-01-01T00:00:00Z","startsAt":"2025-03-14T17:00:00+08:00"}]}"#;
         let entries = parse(format!("\u{feff}\r\n{body}").as_bytes()).unwrap();
-        assert_eq!(entries[0], Entry::Unreadable("alerts[0]: it has no labels".into()));
-        assert!(matches!(&entries[1], Entry::Unreadable(cause) if cause.starts_with("alerts[1]: ")));
+        assert!(matches!(&entries[0], Entry::Unreadable { cause, .. } if cause == "alerts[0]: it has no labels"));
+        assert!(matches!(&entries[1], Entry::Unreadable { cause, .. } if cause.starts_with("alerts[1]: ")));
         let starts_at = Some("2025-03-14T09:00:00Z".parse().unwrap());
         let expected = Alert { status: Status::Resolved, starts_at, ..Alert::firing(labels(&[("a", "1")])) };
         assert_eq!(entries[2], Entry::Alert(expected));

@@ -31,6 +31,7 @@ pub struct Config {
     pub redact: Vec<String>,
     pub model: Option<Model>,
     pub hosts: Vec<Host>,
+    pub prometheus: Option<Prometheus>,
     pub store: StoreKind,
     pub people: IndexMap<String, Person>,
     pub channels: IndexMap<String, Channel>,
@@ -51,6 +52,7 @@ impl Default for Config {
             redact: Vec::new(),
             model: None,
             hosts: Vec::new(),
+            prometheus: None,
             store: StoreKind::Sled,
             people: IndexMap::new(),
             channels: IndexMap::new(),
@@ -100,6 +102,30 @@ pub struct Host {
     pub local: bool,
     #[serde(default)]
     pub sudo: bool,
+    /// Who must not see this host's output.
+    #[serde(default)]
+    pub withhold: Vec<Reader>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reader {
+    Model,
+    Chat,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prometheus {
+    pub url: Url,
+    pub token: Option<Secret>,
+    /// How long a change may take to show there: a scrape, and some slack.
+    #[serde(default = "prometheus_lag")]
+    pub lag: Period,
+}
+
+fn prometheus_lag() -> Period {
+    Period::minutes(2)
 }
 
 #[derive(Debug, Deserialize)]
@@ -110,6 +136,15 @@ pub struct Ssh {
     pub port: u16,
     pub key: Secret,
     pub known_hosts: PathBuf,
+    /// An unprivileged account for reads, so that the host enforces the line too.
+    pub reads: Option<Identity>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Identity {
+    pub user: String,
+    pub key: Secret,
 }
 
 fn ssh_port() -> u16 {
@@ -160,6 +195,31 @@ pub struct Limits {
     pub read_timeout: Period,
     pub change_timeout: Period,
     pub model_timeout: Period,
+    /// An alert over a window keeps firing for a while after a good fix.
+    pub reopen_after: Period,
+    pub auto: AutoLimits,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AutoLimits {
+    pub runs_per_target_per_hour: NonZeroU16,
+    pub targets_per_ten_minutes: NonZeroU16,
+    /// An alert that is back this soon after its fix has relapsed.
+    pub relapse: Period,
+    /// How long a failure or a relapse is held against its target and its rule.
+    pub distrust: Period,
+}
+
+impl Default for AutoLimits {
+    fn default() -> Self {
+        Self {
+            runs_per_target_per_hour: const { NonZeroU16::new(2).unwrap() },
+            targets_per_ten_minutes: const { NonZeroU16::new(3).unwrap() },
+            relapse: Period::minutes(15),
+            distrust: Period::minutes(24 * 60),
+        }
+    }
 }
 
 impl Default for Limits {
@@ -174,6 +234,8 @@ impl Default for Limits {
             read_timeout: Period::seconds(30),
             change_timeout: Period::minutes(5),
             model_timeout: Period::minutes(3),
+            reopen_after: Period::minutes(10),
+            auto: AutoLimits::default(),
         }
     }
 }
@@ -184,8 +246,13 @@ impl Config {
         let mut secrets = Vec::new();
         secrets.extend(self.webhook.token.as_mut().map(|token| ("webhook.token".into(), token)));
         secrets.extend(self.model.as_mut().and_then(|model| model.key.as_mut()).map(|key| ("model.key".into(), key)));
-        for (index, host) in self.hosts.iter_mut().enumerate() {
-            secrets.extend(host.ssh.as_mut().map(|ssh| (format!("hosts[{index}].ssh.key"), &mut ssh.key)));
+        let prometheus = self.prometheus.as_mut().and_then(|prometheus| prometheus.token.as_mut());
+        secrets.extend(prometheus.map(|token| ("prometheus.token".into(), token)));
+        for (index, ssh) in
+            self.hosts.iter_mut().enumerate().filter_map(|(index, host)| Some((index, host.ssh.as_mut()?)))
+        {
+            secrets.push((format!("hosts[{index}].ssh.key"), &mut ssh.key));
+            secrets.extend(ssh.reads.as_mut().map(|reads| (format!("hosts[{index}].ssh.reads.key"), &mut reads.key)));
         }
         for (name, Channel { slack }) in &mut self.channels {
             secrets.push((format!("channels.{name}.slack.bot_token"), &mut slack.bot_token));

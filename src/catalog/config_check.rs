@@ -8,8 +8,13 @@ pub(super) fn check(config: &Config, document: &mut Document) {
     if config.webhook.token.is_none() && !document.is_damaged("webhook") {
         document.note("webhook", "`webhook.token` is required", "add `webhook: {token: {env: STANCH_WEBHOOK_TOKEN}}`");
     }
-    if config.model.as_ref().is_some_and(|model| !["http", "https"].contains(&model.url.scheme())) {
-        document.note("model.url", "the model's address is not an HTTP URL", "write it like https://api.openai.com/v1");
+    let urls = [
+        ("model.url", config.model.as_ref().map(|model| &model.url)),
+        ("prometheus.url", config.prometheus.as_ref().map(|prometheus| &prometheus.url)),
+    ];
+    for (at, _) in urls.into_iter().filter(|(_, url)| url.is_some_and(|url| !["http", "https"].contains(&url.scheme())))
+    {
+        document.note(at, format!("`{at}` is not an HTTP URL"), "start it with http:// or https://");
     }
     let limits = &config.limits;
     for (name, limit) in
@@ -29,11 +34,17 @@ pub(super) fn check(config: &Config, document: &mut Document) {
 
 fn check_ssh(config: &Config, document: &mut Document) {
     for (index, ssh) in config.hosts.iter().enumerate().filter_map(|(index, host)| Some((index, host.ssh.as_ref()?))) {
-        if let (false, Err(error)) =
-            (ssh.key.expose().is_empty(), russh::keys::decode_secret_key(ssh.key.expose(), None))
+        for (name, key) in
+            [("key", &ssh.key)].into_iter().chain(ssh.reads.as_ref().map(|reads| ("reads.key", &reads.key)))
         {
-            let fix = "write `{file: PATH}`, naming a private key with no passphrase";
-            document.note(&format!("hosts[{index}].ssh.key"), format!("this is not a usable SSH key: {error}"), fix);
+            if let (false, Err(error)) = (key.expose().is_empty(), russh::keys::decode_secret_key(key.expose(), None)) {
+                let fix = "write `{file: PATH}`, naming a private key with no passphrase";
+                document.note(
+                    &format!("hosts[{index}].ssh.{name}"),
+                    format!("this is not a usable SSH key: {error}"),
+                    fix,
+                );
+            }
         }
         if let Err(error) = fs::File::open(&ssh.known_hosts) {
             let fix = format!(

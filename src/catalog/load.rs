@@ -8,6 +8,7 @@ use std::{
     sync::Arc,
 };
 
+use aws_lc_rs::digest;
 use indexmap::IndexMap;
 
 use super::{
@@ -43,9 +44,9 @@ pub fn load_policy(file: &Path) -> Result<Policy, Problems> {
     let (mut config, config_document) = read_config(file)?;
     let mut policy = Policy::built_in();
     protect_own_files(file, &mut config, &mut policy);
-    let mut loader = Loader { folder: folder_of(file), config: &config, config_document, problems: Vec::new() };
+    let mut loader = Loader::new(folder_of(file), &config, config_document);
     loader.policy(&mut policy);
-    loader.finish().map(|()| policy)
+    loader.finish().map(|_| policy)
 }
 
 impl Catalog {
@@ -57,12 +58,12 @@ impl Catalog {
         config_check::check(&config, &mut document);
         let inventory = Inventory::compile(&config.hosts, &mut document);
 
-        let mut loader = Loader { folder, config: &config, config_document: document, problems: Vec::new() };
+        let mut loader = Loader::new(folder, &config, document);
         loader.policy(&mut policy);
-        let (playbooks, names) = loader.playbooks(&policy);
+        let (playbooks, names) = loader.playbooks(&policy, &redactor);
         let rules = loader.rules(names.iter().map(String::as_str).collect());
 
-        loader.finish().map(|()| Self { config, policy, redactor, rules, playbooks, inventory })
+        loader.finish().map(|digest| Self { config, policy, redactor, rules, playbooks, digest, inventory })
     }
 
     /// Takes the model, limits and redaction of another config, without needing its other secrets.
@@ -145,6 +146,10 @@ fn redactor(config: &mut Config, folder: &Path, wanted: fn(&str) -> bool, docume
             );
         }
     }
+    // Local servers take any key, and people write `ollama` or `not-needed`; hiding that word would garble alerts.
+    let is_placeholder =
+        |key: &str| key.len() <= 10 && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+    secrets.retain(|(at, secret)| !(at == "model.key" && is_placeholder(secret.expose())));
     Redactor::new(secrets.iter().map(|(_, secret)| secret.expose())).with_patterns(patterns)
 }
 
@@ -153,9 +158,16 @@ struct Loader<'a> {
     config: &'a Config,
     config_document: Document,
     problems: Vec<Problem>,
+    digest: digest::Context,
 }
 
-impl Loader<'_> {
+impl<'a> Loader<'a> {
+    fn new(folder: &'a Path, config: &'a Config, config_document: Document) -> Self {
+        let mut digest = digest::Context::new(&digest::SHA256);
+        digest.update(config_document.to_json().to_string().as_bytes());
+        Self { folder, config, config_document, problems: Vec::new(), digest }
+    }
+
     /// The files that `key` lists, and the YAML files in the folders that it lists, by name.
     fn documents(&mut self, key: &str, listed: &[String]) -> Vec<Document> {
         let mut files = Vec::new();
@@ -175,6 +187,7 @@ impl Loader<'_> {
         files
             .iter()
             .filter_map(|file| open(file, "check its permissions").map_err(|problem| self.problems.push(problem)).ok())
+            .inspect(|document| self.digest.update(document.to_json().to_string().as_bytes()))
             .collect()
     }
 
@@ -193,17 +206,17 @@ impl Loader<'_> {
         }
     }
 
-    /// The config's mistakes first, and each file's by line.
-    fn finish(mut self) -> Result<(), Problems> {
+    /// The config's mistakes first, and each file's by line; or else a digest of all the files.
+    fn finish(mut self) -> Result<String, Problems> {
         let mut problems = self.config_document.problems;
         problems.sort();
         self.problems.sort();
         problems.append(&mut self.problems);
-        if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
+        if problems.is_empty() { Ok(hex::encode(&self.digest.finish().as_ref()[..6])) } else { Err(Problems(problems)) }
     }
 
     /// The usable playbooks, and the names of all, so that a faulty one is not also reported as missing.
-    fn playbooks(&mut self, policy: &Policy) -> (IndexMap<String, Arc<Playbook>>, Vec<String>) {
+    fn playbooks(&mut self, policy: &Policy, redactor: &Redactor) -> (IndexMap<String, Arc<Playbook>>, Vec<String>) {
         let built_in = BUILT_IN_PLAYBOOKS
             .map(|text| serde_saphyr::from_str::<Playbook>(text).expect("a built-in playbook is valid"));
         let mut playbooks: IndexMap<_, _> =
@@ -218,7 +231,7 @@ impl Loader<'_> {
                         "rename one of them",
                     );
                 }
-                playbook_check::check(&playbook, policy, &mut document);
+                playbook_check::check(&playbook, policy, redactor, &mut document);
                 playbooks.insert(playbook.name.clone(), Arc::new(playbook));
             }
             names.extend(document.text_at("name").map(String::from));
@@ -299,7 +312,7 @@ mod tests {
         for text in BUILT_IN_PLAYBOOKS {
             let mut document = Document::parse("built-in".into(), text).unwrap();
             let playbook = document.read().unwrap();
-            playbook_check::check(&playbook, &Policy::built_in(), &mut document);
+            playbook_check::check(&playbook, &Policy::built_in(), &Redactor::default(), &mut document);
             assert_eq!(document.problems, []);
         }
     }

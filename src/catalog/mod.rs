@@ -38,6 +38,8 @@ pub struct Catalog {
     /// The operator's, and then the built-in ones.
     pub rules: Vec<Rule>,
     pub playbooks: IndexMap<String, Arc<Playbook>>,
+    /// Changes when any file that it was loaded from does.
+    pub digest: String,
     inventory: inventory::Inventory,
 }
 
@@ -53,9 +55,14 @@ impl Catalog {
     pub fn site<'a>(&'a self, target: &'a Target) -> Result<Site<'a>, String> {
         let name = target.host();
         match self.inventory.entry_for(name).and_then(|index| self.config.hosts.get(index)) {
-            Some(entry) => Ok(Site { name, entry, policy: &self.policy }),
+            Some(entry) => Ok(Site { name, entry, policy: &self.policy, redactor: &self.redactor }),
             None => Err(format!("{name} is not under `hosts` in the config")),
         }
+    }
+
+    /// Of a host that has left the inventory, nothing more is shown.
+    pub fn withholds(&self, target: &Target, from: config::Reader) -> bool {
+        self.site(target).ok().is_none_or(|site| site.entry.withhold.contains(&from))
     }
 
     pub fn route(&self, labels: &Labels) -> Route<'_> {

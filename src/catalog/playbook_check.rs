@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     alert::Labels,
-    policy::{Level, Policy},
+    policy::{Level, Policy, Redactor},
     text,
 };
 
@@ -15,9 +15,9 @@ const MAX_PROBES: usize = 32;
 /// A label may hold any of these kinds of value. A command is at fault only if it fails with them all.
 const SAMPLES: [&str; 4] = ["sample", "1", "localhost", "/var/log/sample"];
 
-pub(super) fn check(playbook: &Playbook, policy: &Policy, document: &mut Document) {
+pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, document: &mut Document) {
     let probes: Vec<_> = playbook.probes.keys().map(String::as_str).collect();
-    let mut checker = Checker { policy, probes: &[], document };
+    let mut checker = Checker { policy, redactor, probes: &[], document };
     checker.optional("title", &playbook.title, Form::Text, Level::Deny);
     for (index, (name, source)) in playbook.probes.iter().enumerate() {
         let at = format!("probes.{name}");
@@ -62,6 +62,7 @@ pub(super) fn check(playbook: &Playbook, policy: &Policy, document: &mut Documen
 
 struct Checker<'a> {
     policy: &'a Policy,
+    redactor: &'a Redactor,
     /// The probes that the template in hand may use.
     probes: &'a [&'a str],
     document: &'a mut Document,
@@ -73,6 +74,11 @@ impl Checker<'_> {
     }
 
     fn template(&mut self, at: &str, source: &str, form: Form, at_most: Level) {
+        if form == Form::Command && self.redactor.redact(source) != source {
+            let fix =
+                "commands are stored and shown in chat; keep the secret in a file on the host that the program reads";
+            return self.document.note(at, "this command holds what looks like a secret", fix);
+        }
         if let Err((message, fix)) = self.names(source, form).and_then(|()| self.try_out(source, form, at_most)) {
             self.document.note(at, message, fix);
         }

@@ -37,6 +37,7 @@ pub(super) struct WrittenRule {
     autonomy: Option<Autonomy>,
     hold: Option<Period>,
     expiry: Option<Period>,
+    remind: Option<Period>,
     #[serde(default)]
     pub tests: Vec<RuleTest>,
 }
@@ -52,6 +53,7 @@ pub struct Defaults {
     autonomy: Option<Autonomy>,
     hold: Option<Period>,
     expiry: Option<Period>,
+    remind: Option<Period>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -102,6 +104,8 @@ pub struct Settings {
     pub quorum: u8,
     pub autonomy: Autonomy,
     pub expiry: Period,
+    /// How long an approval waits before its approvers are called once more.
+    pub remind: Period,
 }
 
 #[derive(Debug)]
@@ -160,7 +164,7 @@ impl WrittenRule {
             }
             Some(_) | None => {}
         }
-        let Self { channel, approvers, quorum, autonomy, hold, expiry, .. } = self;
+        let Self { channel, approvers, quorum, autonomy, hold, expiry, remind, .. } = self;
         let own = Defaults {
             channel: channel.clone(),
             approvers: approvers.clone(),
@@ -168,6 +172,7 @@ impl WrittenRule {
             autonomy: *autonomy,
             hold: *hold,
             expiry: *expiry,
+            remind: *remind,
         };
         own.check(at, known, document);
         let hold = hold.or(known.config.defaults.hold).unwrap_or(Period::seconds(30));
@@ -189,6 +194,7 @@ impl Defaults {
     fn settings(&self, config: &Config) -> Settings {
         let defaults = &config.defaults;
         let only_channel = config.channels.keys().next().filter(|_| config.channels.len() == 1);
+        let expiry = self.expiry.or(defaults.expiry).unwrap_or(Period::minutes(60));
         let mut approvers = self.approvers.as_ref().or(defaults.approvers.as_ref()).cloned();
         approvers.iter_mut().for_each(|names| names.sort());
         Settings {
@@ -196,7 +202,8 @@ impl Defaults {
             approvers,
             quorum: self.quorum.or(defaults.quorum).map_or(1, NonZeroU8::get),
             autonomy: self.autonomy.or(defaults.autonomy).unwrap_or_default(),
-            expiry: self.expiry.or(defaults.expiry).unwrap_or(Period::minutes(60)),
+            expiry,
+            remind: self.remind.or(defaults.remind).unwrap_or(Period(expiry.0 / 4)),
         }
     }
 

@@ -6,7 +6,7 @@ use super::config::Host;
 use crate::{
     alert::HostName,
     period::Period,
-    policy::{Judged, Level, Policy, shell},
+    policy::{Judged, Level, Policy, Redactor, shell},
 };
 
 /// A host in the inventory. Nothing can connect without one.
@@ -15,6 +15,7 @@ pub struct Site<'a> {
     pub name: &'a HostName,
     pub entry: &'a Host,
     pub(super) policy: &'a Policy,
+    pub(super) redactor: &'a Redactor,
 }
 
 /// A change as a playbook or the model wrote it.
@@ -69,6 +70,10 @@ impl Site<'_> {
 
     fn permitted(&self, command: &str, role: &str) -> Result<String, String> {
         let Judged { command, verdict } = self.judge(command);
+        // An approver must see the whole command, and chat must see no secret.
+        if self.redactor.redact(&command) != command {
+            return Err(format!("the {role} holds what looks like a secret, so it cannot be shown for approval"));
+        }
         if verdict.level == Level::Deny {
             Err(format!("nobody may approve the {role}: {}", verdict.reason))
         } else {

@@ -103,12 +103,9 @@ impl Document {
             node.shape = Shape::Scalar(answer.into());
             (None, true)
         } else if let Some((_, expected)) = error.rsplit_once(", expected ") {
-            (
-                Some((format!("{subject} has the wrong kind of value"), format!("write {}", in_plain_words(expected)))),
-                false,
-            )
+            (Some((format!("{subject} cannot have this value"), format!("write {}", in_plain_words(expected)))), false)
         } else {
-            (Some((error.into(), format!("correct {subject}"))), false)
+            (Some((format!("{subject} cannot have this value"), error.into())), false)
         };
         self.problems.extend(problem.map(|(message, fix)| Problem {
             file: self.file.clone(),
@@ -136,6 +133,11 @@ impl Document {
         self.root.find(path).damaged
     }
 
+    /// Its content, whatever the layout and comments.
+    pub fn to_json(&self) -> Value {
+        self.root.to_json()
+    }
+
     pub fn text_at(&self, path: &str) -> Option<&str> {
         if let Shape::Scalar(value) = &self.root.find(path).shape { value.as_str() } else { None }
     }
@@ -145,6 +147,7 @@ fn in_plain_words(expected: &str) -> &str {
     match expected {
         "a string" | "path string" => "text, in quotes if it looks like a number or starts with `{`",
         "a boolean" => "true or false",
+        "socket address" => "an address and a port, like 127.0.0.1:8470",
         "a sequence" => "a list",
         _ if expected.starts_with("a nonzero") => "a whole number above 0",
         _ if expected.starts_with(['u', 'i']) => "a whole number in range",

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     catalog::{Assessment, Config},
-    session::{ApprovalId, Change, Ending, Outcome, Phase, Proposer, Session, SessionId, State},
+    session::{ApprovalId, Change, Ending, Exit, Outcome, Phase, Proposer, Session, SessionId, State},
     text,
 };
 
@@ -22,6 +22,7 @@ pub struct Card {
     pub quote: Option<String>,
     pub rows: Vec<Row>,
     pub ask: Option<Ask>,
+    pub can_take_over: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,7 +77,9 @@ impl Card {
         let case = session.leading_case();
         let finding = case.and_then(|case| case.assessment.as_ref()).and_then(Assessment::leading);
         let change = session.current_changes().last();
-        let report = session.conversation.report.as_ref();
+        // A report may be about another alert than a change that came after it, or that a finding chose.
+        let stands = change.is_none_or(|change| change.ending().is_some() && change.proposal.by != Proposer::Finding);
+        let report = session.conversation.report.as_ref().filter(|_| stands);
         let model_reason =
             change.filter(|change| change.proposal.by != Proposer::Finding).map(|change| &change.proposal.reason);
         let annotation = case.and_then(|case| {
@@ -96,10 +99,11 @@ impl Card {
                 .filter(|reason| Some(*reason) != cause && session.end.is_none())
                 .map(|reason| Row::text("Why", reason)),
         );
-        rows.extend(change.into_iter().flat_map(change_rows));
+        rows.extend(change.into_iter().flat_map(|change| change_rows(change, change.ending())));
         let next = report.map_or(finding.and_then(|finding| finding.next.as_ref()), |report| report.next.as_ref());
         rows.extend(next.filter(|_| session.end.is_some()).map(|next| Row::text("Next", next)));
         rows.extend(session.conversation.stopped.iter().map(|why| Row::text("Model", &format!("Stopped: {why}."))));
+        rows.extend(taken_over(session));
         rows.extend(other_alerts(session));
 
         let nothing_found =
@@ -114,6 +118,7 @@ impl Card {
             cause: cause.map(shown).or(nothing_found),
             quote: quote.map(shown),
             rows,
+            can_take_over: session.end.is_none() && session.taken_over_by.is_none(),
             ask: session.pending_approval().map(|change| Ask {
                 id: session.approval_id(change),
                 needs: session.approvals_needed(change),
@@ -127,11 +132,32 @@ impl Card {
             }),
         }
     }
+
+    /// For a host whose output is kept from chat. A finding or a model's words could repeat it, so they go too.
+    pub fn without_output(session: &Session, config: &Config) -> Self {
+        let change = session.current_changes().last();
+        let ending = change.and_then(Change::ending).map(Ending::without_output);
+        let rows = change
+            .into_iter()
+            .flat_map(|change| change_rows(change, ending.as_ref()))
+            .chain(taken_over(session))
+            .collect();
+        let cause = format!("This host's output is kept out of chat. `stanch show {}` has the evidence.", session.id);
+        Self { cause: Some(cause), quote: None, rows, ..Self::of(session, config) }
+    }
 }
 
-const NOTHING_FOUND: &str = "The playbook's probes show no cause that it knows.";
+fn taken_over(session: &Session) -> Option<Row> {
+    session
+        .taken_over_by
+        .as_ref()
+        .map(|name| Row::text("Taken over", &format!("by {name}, who paused changes on this target")))
+}
 
-fn change_rows(change: &Change) -> Vec<Row> {
+const NOTHING_FOUND: &str =
+    "The playbook found no cause that it knows. The thread shows what its probes saw, and any that failed.";
+
+fn change_rows(change: &Change, ending: Option<&Ending>) -> Vec<Row> {
     let (plan, hold) = (&change.proposal.plan, change.proposal.hold);
     let label = match (&change.phase, change.started_at) {
         (Phase::Ended(Ending::Observed), _) => "Would run",
@@ -139,19 +165,28 @@ fn change_rows(change: &Change) -> Vec<Row> {
         (Phase::Ended(Ending::NotRun { .. }), _) | (_, None) => "Proposed",
         (_, Some(_)) => "Ran",
     };
-    let mut rows = vec![Row::command(label, &plan.command, String::new())];
+    let exit =
+        change.result.as_ref().filter(|step| matches!(step.exit, Exit::Status(1..))).map(|step| step.exit.to_string());
+    let mut rows = vec![Row::command(label, &plan.command, exit.unwrap_or_default())];
     let holding = if hold.0.is_zero() { String::new() } else { format!(", and keep passing for {hold}") };
+    let and_prometheus =
+        if change.proposal.prometheus_lag.is_some() { "; then the alert must clear in Prometheus" } else { "" };
     match &plan.verify {
-        Some(verify) if change.ending().is_some() => {
+        Some(verify) if ending.is_some() => {
             rows.extend(change.started_at.map(|_| Row::command("Check", verify, String::new())))
         }
-        Some(verify) => rows.push(Row::command("Check", verify, format!("must pass within {}{holding}", plan.settle))),
-        None if change.ending().is_none() => {
-            rows.push(Row::text("Check", "none: stanch cannot tell whether it worked"))
+        Some(verify) => rows.push(Row::command(
+            "Check",
+            verify,
+            format!("must pass within {}{holding}{and_prometheus}", plan.settle),
+        )),
+        None if ending.is_none() && change.proposal.prometheus_lag.is_some() => {
+            rows.push(Row::text("Check", "the alert must clear in Prometheus"))
         }
+        None if ending.is_none() => rows.push(Row::text("Check", "none: stanch cannot tell whether it worked")),
         None => {}
     }
-    match (&plan.undo, change.ending()) {
+    match (&plan.undo, ending) {
         (Some(undo), None) => rows.push(Row::command("Undo", undo, "runs if the check fails".into())),
         (Some(undo), Some(Ending::Undone { .. } | Ending::UndoFailed { .. })) => {
             rows.push(Row::command("Undo", undo, String::new()))
@@ -165,7 +200,7 @@ fn change_rows(change: &Change) -> Vec<Row> {
     if let Phase::Held(reason) = &change.phase {
         rows.push(Row::text("Held", reason));
     }
-    rows.extend(change.ending().map(|ending| Row::text("Result", &ending.to_string())));
+    rows.extend(ending.map(|ending| Row::text("Result", &ending.to_string())));
     rows
 }
 

@@ -3,14 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use jiff::Timestamp;
 
-use super::{Card, Note, replay};
+use super::{
+    Card, Note,
+    posted::{POSTED, Posted, Shown, THREADS, Thread},
+    replay,
+};
 use crate::{
+    catalog::config::Reader,
     engine::Engine,
     session::{Session, SessionId},
-    store::{self, Follower, Log, StoreError, Table, index},
+    store::{self, Follower, Log, StoreError, index},
 };
 
 const BATCH: usize = 256;
@@ -22,8 +26,12 @@ pub trait Chat: Send + Sync {
     /// Returns the new message's id.
     async fn post(&self, card: &Card) -> Result<String, ChatError>;
     async fn edit(&self, message: &str, card: &Card) -> Result<(), ChatError>;
-    /// Posts as many of `notes` as fit in one reply, at least one, and says how many.
-    async fn reply(&self, message: &str, notes: &[Note], approvers: &[&str]) -> Result<usize, ChatError>;
+    /// Posts as many of `notes` as fit in one reply, at least one. Says how many, and when by the chat's own clock.
+    async fn reply(&self, message: &str, notes: &[Note], approvers: &[&str]) -> Result<(usize, Timestamp), ChatError>;
+    /// Whether the card's commands fit uncut.
+    fn shows_whole(&self, card: &Card) -> bool;
+    /// Names a message among those of all chats.
+    fn address(&self, message: &str) -> String;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,17 +48,6 @@ pub enum ChatError {
     Refused(String),
     #[error(transparent)]
     Store(#[from] StoreError),
-}
-
-const POSTED: Table<Posted> = Table::new("chat-message");
-
-#[derive(Default, Serialize, Deserialize)]
-struct Posted {
-    message: Option<String>,
-    /// What the message shows, so that an edit which changes nothing is not sent.
-    card: Value,
-    /// How many of the session's notes are in the thread.
-    notes: usize,
 }
 
 pub struct Delivery {
@@ -103,32 +100,59 @@ impl Delivery {
             return Ok(());
         }
         let Some((session, notes)) = replay(id, &self.engine.sessions.journal(id).await?) else { return Ok(()) };
-        let (store, config, key) = (&*self.engine.store, &self.engine.catalog.config, format!("{id} {}", self.channel));
+        let (store, config) = (&*self.engine.store, &self.engine.catalog.config);
+        let thread = Thread { session: id.clone(), channel: self.channel.clone() };
+        let (key, withheld) = (thread.key(), self.engine.catalog.withholds(&session.target, Reader::Chat));
         let mut posted = POSTED.get(store, &key).await?.unwrap_or_default();
-        let card = Card::of(&session, config);
+        let card = if withheld { Card::without_output(&session, config) } else { Card::of(&session, config) };
         let shown = serde_json::json!(card);
         if posted.card != shown {
-            let edited = match &posted.message {
-                Some(message) => self.chat.edit(message, &card).await,
-                None => Err(ChatError::Gone),
-            };
-            match edited {
-                Err(ChatError::Gone) => posted.message = Some(self.chat.post(&card).await?),
-                other => other?,
+            let message = Some(self.show(&card, posted.message.clone(), &thread).await?);
+            if message != posted.message {
+                posted = Posted { message, ..Posted::default() };
             }
             posted.card = shown;
             POSTED.put(store, &key, &posted).await?;
         }
-        while let (Some(message), Some(unposted @ [_, ..])) = (&posted.message, notes.get(posted.notes..)) {
-            posted.notes += match self.chat.reply(message, unposted, &session.approvers(config)).await {
-                Err(error @ ChatError::Refused(_)) => {
-                    tracing::error!(channel = self.channel, session = %id, "{error}");
-                    1
+
+        let unposted = notes.into_iter().enumerate().skip(posted.notes).filter(|(_, note)| !note.repeats_chat);
+        let (places, notes): (Vec<_>, Vec<_>) = unposted
+            .filter_map(|(place, note)| Some((place, if withheld { note.without_output()? } else { note })))
+            .unzip();
+        let mut done = 0;
+        while let (Some(message), Some(rest @ [_, ..])) = (&posted.message, notes.get(done..)) {
+            match self.chat.reply(message, rest, &session.approvers(config)).await {
+                Ok((count, since)) => {
+                    let asked = rest.iter().take(count).filter_map(|note| note.asks);
+                    posted.shown.extend(asked.map(|change| Shown {
+                        change,
+                        since,
+                        whole: self.chat.shows_whole(&card),
+                    }));
+                    done += count;
                 }
-                count => count?,
-            };
+                Err(error @ (ChatError::Refused(_) | ChatError::Gone)) => {
+                    tracing::error!(channel = self.channel, session = %id, "{error}");
+                    done += 1;
+                }
+                Err(error) => return Err(error),
+            }
+            posted.notes = places.get(done - 1).map_or(posted.notes, |place| place + 1);
             POSTED.put(store, &key, &posted).await?;
         }
         Ok(())
+    }
+
+    /// Edits the session's message, or posts one if there is none. Returns its id.
+    async fn show(&self, card: &Card, message: Option<String>, thread: &Thread) -> Result<String, ChatError> {
+        if let Some(message) = message {
+            match self.chat.edit(&message, card).await {
+                Err(ChatError::Gone) => {}
+                edited => return edited.map(|()| message),
+            }
+        }
+        let message = self.chat.post(card).await?;
+        THREADS.put(&*self.engine.store, &self.chat.address(&message), thread).await?;
+        Ok(message)
     }
 }

@@ -5,6 +5,8 @@
 mod card;
 mod delivery;
 mod notes;
+mod posted;
+mod replies;
 mod slack;
 
 use std::{collections::HashSet, sync::Arc};

@@ -3,7 +3,11 @@
 use jiff::Timestamp;
 
 use crate::{
-    session::{Ending, Event, Exit, Gate, Phase, Record, Session, SessionId, Step},
+    catalog::Assessment,
+    session::{
+        Ending, Event, Exit, Gate, Outcome, Phase, Probe, Proposal, Reading, Record, Session, SessionId, Step,
+        Verification,
+    },
     text,
 };
 
@@ -15,6 +19,12 @@ pub struct Note {
     pub step: Option<Step>,
     /// Editing a message wakes nobody, so this is said with a mention.
     pub calls_approvers: bool,
+    /// It came from the thread, so it is not posted there.
+    pub repeats_chat: bool,
+    /// The change that it puts before the approvers.
+    pub asks: Option<u32>,
+    /// What may be said instead where the host's output is kept from chat. With `None`, nothing is.
+    discreet: Option<String>,
 }
 
 impl Note {
@@ -28,6 +38,20 @@ impl Note {
         let step =
             Step { command: text::visible(&step.command).into(), excerpt: plain_output(&step.excerpt), ..step.clone() };
         Self { step: Some(step), ..Self::say(words.join(" · ")) }
+    }
+
+    /// For words that hold nothing of a host's output.
+    fn plain(words: String) -> Self {
+        let note = Self::say(words);
+        Self { discreet: Some(note.text.clone()), ..note }
+    }
+
+    fn asking(change: u32, words: String) -> Self {
+        Self { asks: Some(change), ..Self::plain(words).calling(true) }
+    }
+
+    pub fn without_output(&self) -> Option<Self> {
+        Some(Self { text: self.discreet.clone()?, step: None, ..self.clone() })
     }
 
     fn calling(self, calls_approvers: bool) -> Self {
@@ -52,76 +76,120 @@ pub fn replay(id: &SessionId, journal: &[Record]) -> Option<(Session, Vec<Note>)
 
 /// `session` is the state just before `event`.
 fn notes(session: &Session, event: &Event) -> Vec<Note> {
-    let one = |words: String| vec![Note::say(words)];
+    let plain = |words: String| vec![Note::plain(words)];
+    let command = |change: &u32| session.change(*change).map_or("", |change| &change.proposal.plan.command);
     match event {
-        Event::Opened { .. } | Event::Started(_) | Event::ChangeReleased { .. } | Event::Finished { .. } => Vec::new(),
-        Event::ChangeStarted { .. } | Event::UndoStarted { .. } => Vec::new(),
+        Event::Opened { .. }
+        | Event::Started(_)
+        | Event::ChangeReleased { .. }
+        | Event::UndoStarted { .. }
+        | Event::Finished { .. } => Vec::new(),
         Event::Reopened { case } => {
-            vec![Note::say(format!("Still firing after the fix, so this is open again: {}", case.title)).calling(true)]
+            vec![
+                Note::plain(format!("Still firing, so this is open again: {}", case.title))
+                    .calling(session.outcome() == Some(Outcome::Fixed)),
+            ]
         }
-        Event::AlertJoined { case } => one(format!("Another alert on this target: {}", case.title)),
+        Event::AlertJoined { case } => plain(format!("Another alert on this target: {}", case.title)),
         Event::AlertResolved { alert } => {
             let cases = session.cases.iter().filter(|case| case.opening.id == *alert);
-            cases.map(|case| Note::say(format!("The alert has resolved: {}", case.opening.title))).collect()
+            cases.map(|case| Note::plain(format!("The alert has resolved: {}", case.opening.title))).collect()
         }
-        Event::Probed { probes, assessment, .. } => {
-            let mut notes = Vec::new();
-            for probe in probes {
-                let note = match &probe.step.exit {
-                    Exit::Unreachable(advice) => Note::say(advice),
-                    Exit::Refused(why) => Note::say(format!("The probe {} did not run: {why}", probe.name)),
-                    _ => Note::step(&probe.name, &probe.step),
-                };
-                if !notes.contains(&note) {
-                    notes.push(note);
-                }
-            }
-            notes.extend(assessment.findings.iter().map(|finding| Note::say(format!("Finding: {}", finding.say))));
-            notes.extend(assessment.faults.iter().map(|fault| Note::say(format!("In the playbook, {fault}"))));
-            notes
-        }
-        Event::ModelAnswered { turn, .. } if turn.calls.is_empty() => one(turn.text.clone()),
+        Event::Probed { probes, assessment, .. } => evidence(probes, assessment),
+
+        Event::ModelAnswered { turn, .. } if turn.calls.is_empty() => vec![Note::say(&turn.text)],
         Event::ModelAnswered { .. } => Vec::new(),
         Event::ModelStopped { reason } => {
-            one(format!("The model stopped: {reason}. The playbook's findings stand in."))
+            plain(format!("The model stopped: {reason}. The playbook's findings stand in."))
         }
         Event::Read { reason, step, .. } => vec![Note::step(reason, step)],
-        Event::CallRefused { what, reason, .. } => one(format!("Refused the model's call `{what}`: {reason}")),
+        Event::CallRefused { what, reason, .. } => {
+            vec![Note::say(format!("Refused the model's call `{what}`: {reason}"))]
+        }
         Event::Reported { report, .. } => {
-            let evidence = report.evidence.iter().map(|line| format!("\n  “{line}”"));
-            one([format!("Cause: {}", report.cause)]
-                .into_iter()
-                .chain(evidence)
-                .chain(report.next.iter().map(|next| format!("\nNext: {next}")))
-                .collect())
+            let evidence: String = report.evidence.iter().map(|line| format!("\n  “{line}”")).collect();
+            let next = report.next.as_ref().map(|next| format!("\nNext: {next}")).unwrap_or_default();
+            vec![Note::say(format!("Cause: {}{evidence}{next}", report.cause))]
         }
-        Event::Proposed(proposal) => {
-            let lead = match proposal.gate {
-                Gate::Observe => "Would run",
-                Gate::Approval => "Approval needed",
-                Gate::Auto => "Running unasked, as its rule allows",
-            };
-            vec![Note::say(format!("{lead}: {}", proposal.plan.command)).calling(proposal.gate == Gate::Approval)]
+        Event::Said { by, text, .. } => {
+            let said = Note { repeats_chat: true, ..Note::say(format!("{by}: {text}")) };
+            // Once is enough: the people in the thread may only be talking to each other.
+            let unanswerable = !session.has_model() && session.replies() == 0;
+            [said].into_iter().chain(unanswerable.then(|| Note::plain(NO_MODEL.into()))).collect()
         }
-        Event::Approved { by, .. } => one(format!("Approved by {by}.")),
-        Event::ChangeHeld { reason, .. } => one(format!("The change is held: {reason}.")),
+        Event::TakenOver { by } => plain(format!(
+            "{by} has taken over. stanch changes nothing here until `stanch resume --target {}`.",
+            session.target
+        )),
+
+        Event::Proposed(Proposal { gate: Gate::Auto, .. }) => Vec::new(),
+        Event::Proposed(Proposal { gate: Gate::Observe, plan, .. }) => plain(format!("Would run: {}", plan.command)),
+        Event::Proposed(Proposal { gate: Gate::Approval, plan, .. }) => {
+            vec![Note::asking(session.changes.len() as u32 + 1, format!("Approval needed: {}", plan.command))]
+        }
+        Event::AutonomyWithdrawn { change, reason } => {
+            vec![Note::asking(*change, format!("Approval needed, since {reason}: {}", command(change)))]
+        }
+        Event::Reminded { change } => {
+            vec![Note::plain(format!("Still waiting for approval: {}", command(change))).calling(true)]
+        }
+        Event::Approved { by, .. } => plain(format!("Approved by {by}.")),
+        Event::ChangeHeld { reason, .. } => plain(format!("The change is held: {reason}.")),
+        Event::ChangeStarted { change, .. }
+            if session.change(*change).is_some_and(|change| change.approvals.is_empty()) =>
+        {
+            plain(format!("Running unasked, as its rule allows: {}", command(change)))
+        }
+        Event::ChangeStarted { .. } => Vec::new(),
         // Where it did not run, its ending says why.
         Event::ChangeRan { step, .. } if matches!(step.exit, Exit::Unreachable(_) | Exit::Refused(_)) => Vec::new(),
         Event::ChangeRan { step, .. } => vec![Note::step("The change", step)],
         Event::UndoRan { step, .. } => vec![Note::step("The undo", step)],
-        Event::Checked { change, step } => {
-            let was_passing =
-                |phase: &Phase| matches!(phase, Phase::Verifying(verification) if verification.passing_since.is_some());
-            let turned = session.change(*change).is_some_and(|change| was_passing(&change.phase) != step.succeeded());
-            turned
-                .then(|| Note::step(if step.succeeded() { "The check passes" } else { "The check fails again" }, step))
-                .into_iter()
-                .collect()
-        }
+        Event::Checked { change, step, reading, .. } => match session.change(*change).map(|change| &change.phase) {
+            Some(Phase::Verifying(before)) => check(before, step.as_ref(), reading.as_ref()),
+            _ => Vec::new(),
+        },
         Event::ChangeEnded { ending, .. } => {
             // Whoever approved has gone back to sleep, believing it fixed.
             let fine = matches!(ending, Ending::Fixed | Ending::Observed | Ending::Rejected { .. } | Ending::Withdrawn);
-            vec![Note::say(ending.to_string()).calling(!fine)]
+            vec![Note {
+                discreet: Some(ending.without_output().to_string()),
+                ..Note::say(ending.to_string()).calling(!fine)
+            }]
         }
     }
+}
+
+const NO_MODEL: &str =
+    "There is no model to answer here. A reply of `approve`, or `reject` with a reason, still decides.";
+
+fn evidence(probes: &[Probe], assessment: &Assessment) -> Vec<Note> {
+    let mut notes = Vec::new();
+    for probe in probes {
+        let note = match &probe.step.exit {
+            Exit::Unreachable(advice) => Note::plain(advice.clone()),
+            Exit::Refused(why) => Note::say(format!("The probe {} did not run: {why}", probe.name)),
+            _ => Note::step(&probe.name, &probe.step),
+        };
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+    notes.extend(assessment.findings.iter().map(|finding| Note::say(format!("Finding: {}", finding.say))));
+    notes.extend(assessment.faults.iter().map(|fault| Note::say(format!("In the playbook, {fault}"))));
+    notes
+}
+
+/// Only what differs from the check before.
+fn check(before: &Verification, step: Option<&Step>, reading: Option<&Reading>) -> Vec<Note> {
+    let turned = step.filter(|step| step.succeeded() != before.passing_since.is_some());
+    let turned = turned
+        .map(|step| Note::step(if step.succeeded() { "The check passes" } else { "The check fails again" }, step));
+    let read = reading.filter(|reading| before.reading.as_ref() != Some(*reading)).map(|reading| match reading {
+        Reading::Cleared => "In Prometheus, the alert's expression has cleared, and its series still report.".into(),
+        Reading::Firing { .. } => "Waiting for the alert's expression to clear in Prometheus.".into(),
+        Reading::NoSuchRule => "Prometheus has no rule for this alert, so the check alone decides.".into(),
+        Reading::Unknown(why) => format!("Waiting, since {why}."),
+    });
+    turned.into_iter().chain(read.map(Note::plain)).collect()
 }

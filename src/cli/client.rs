@@ -49,7 +49,16 @@ impl Client {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> anyhow::Result<T> {
-        self.send(self.request(Method::GET, path).query(query)).await
+        self.get_filtered(path, query, &()).await
+    }
+
+    pub async fn get_filtered<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        page: &impl Serialize,
+        filter: &impl Serialize,
+    ) -> anyhow::Result<T> {
+        self.send(self.request(Method::GET, path).query(page).query(filter)).await
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> anyhow::Result<T> {

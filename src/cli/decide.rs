@@ -33,9 +33,10 @@ pub struct RejectArgs {
 pub async fn approve(global: &Global, args: &Args) -> anyhow::Result<()> {
     let Some(approval) = decide(global, args, "approve", &Rejection::default()).await? else { return Ok(()) };
     say(format!("Approved on {}: {}", approval.target, text::visible(&approval.plan.command)))?;
-    Ok(say(match approval.needs {
-        0 => format!("`stanch show {}` shows what comes of it.", approval.session),
-        more => format!("It runs after {}.", text::count(more, "more approval")),
+    Ok(say(match (approval.needs, approval.paused) {
+        (0, Some(pause)) => format!("It is held for now: {}.", text::visible(&pause)),
+        (0, None) => format!("`stanch show {}` shows what comes of it.", approval.session),
+        (more, _) => format!("It runs after {}.", text::count(more, "more approval")),
     })?)
 }
 

@@ -54,7 +54,7 @@ pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
 {test}
 
   curl -H \"Authorization: Bearer $(cat {quoted_token_file})\" http://127.0.0.1:8470/webhook \\
-    -d '{{\"alerts\": [{{\"labels\": {{\"alertname\": \"Hello\", \"instance\": \"localhost\"}}}}]}}'
+    -d '{{\"alerts\": [{{\"labels\": {{\"alertname\": \"Hello\", \"instance\": \"localhost\", \"try\": \"'$(date +%s)'\"}}}}]}}'
   stanch sessions{option}
 
 {paste}
@@ -63,6 +63,7 @@ route:
   routes:
     - receiver: stanch      # put it first; `continue` passes each alert on to the routes below
       continue: true
+      repeat_interval: 10m  # a re-send is how stanch learns that a fix did not last
     - {{}}                    # keep this last, so that your default receiver still gets the rest
 receivers:
   - name: stanch

@@ -1,11 +1,13 @@
 //! The command line. One file per command.
 
 mod alerts;
+mod audit;
 mod check;
 mod client;
 mod decide;
 mod demo;
 mod init;
+mod pause;
 mod policy;
 mod render;
 mod serve;
@@ -17,7 +19,7 @@ use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
-use crate::text;
+use crate::{alert::Target, text};
 
 /// Diagnoses alerts on the affected host, and fixes them when a person says yes.
 #[derive(Parser)]
@@ -66,9 +68,26 @@ enum Command {
     Approve(decide::Args),
     /// Reject a change
     Reject(decide::RejectArgs),
+    /// Stop changes at once: everywhere, or on one target or rule. Diagnosis goes on
+    Pause(pause::Args),
+    /// Lift a pause
+    Resume(pause::ResumeArgs),
+    /// List who asked, who approved, what ran where, and what came of it
+    Audit(audit::Args),
     /// The service that `demo` breaks
     #[command(hide = true)]
     DemoShop(demo::shop::Args),
+}
+
+/// Parses an option whose values are the words that the API uses.
+fn word<T: serde::de::DeserializeOwned>(word: &str) -> Result<T, String> {
+    serde_json::from_value(word.to_lowercase().into())
+        .map_err(|error| error.to_string().replace("unknown variant", "there is no"))
+}
+
+/// `web-1` will do for `host/web-1`.
+fn target(text: &str) -> Result<Target, String> {
+    text.parse().or_else(|why| format!("host/{text}").parse().map_err(|_| why))
 }
 
 pub fn main() -> ExitCode {
@@ -106,6 +125,9 @@ async fn run(Cli { global, command }: Cli) -> anyhow::Result<()> {
         Command::Show(args) => show::run(&global, &args).await,
         Command::Approve(args) => decide::approve(&global, &args).await,
         Command::Reject(args) => decide::reject(&global, &args).await,
+        Command::Pause(args) => pause::pause(&global, &args).await,
+        Command::Resume(args) => pause::resume(&global, &args).await,
+        Command::Audit(args) => audit::run(&global, &args).await,
         Command::DemoShop(args) => demo::shop::run(&args).await,
     }
 }

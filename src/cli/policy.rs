@@ -6,7 +6,12 @@ use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
 use super::{Global, render};
-use crate::{alert::HostName, catalog, policy::Policy, text};
+use crate::{
+    alert::{HostName, Target},
+    catalog,
+    policy::Policy,
+    text,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,15 +19,11 @@ pub struct Args {
     #[arg(trailing_var_arg = true)]
     command: Vec<String>,
     /// The session's host, which a read may send requests to
-    #[arg(long, value_parser = host)]
-    target: Option<HostName>,
+    #[arg(long, value_parser = super::target)]
+    target: Option<Target>,
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-fn host(text: &str) -> Result<HostName, &'static str> {
-    HostName::new(text.trim_start_matches("host/")).ok_or("that is not a host's name or address")
 }
 
 pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
@@ -30,9 +31,9 @@ pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let policy =
         if global.config.is_some() || file.exists() { catalog::load_policy(&file)? } else { Policy::built_in() };
     if args.command.is_empty() {
-        return judge_lines(&policy, args.target.as_ref());
+        return judge_lines(&policy, args.target.as_ref().map(Target::host));
     }
-    let judged = policy.judge(&args.command.join(" "), args.target.as_ref());
+    let judged = policy.judge(&args.command.join(" "), args.target.as_ref().map(Target::host));
     if args.json {
         render::json(&judged)
     } else {

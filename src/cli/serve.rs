@@ -18,7 +18,7 @@ use crate::{
     catalog::Catalog,
     chat,
     engine::Engine,
-    store::SledStore,
+    store::{SledStore, audit},
     web::{self, Signer},
 };
 
@@ -28,11 +28,13 @@ const LAST_REQUESTS: Duration = Duration::from_secs(2);
 pub async fn run(global: &Global) -> anyhow::Result<()> {
     let catalog = Catalog::load(&global.config_file())?;
     // Only stanch's own lines: a library's could show what has not been redacted.
-    let filter = EnvFilter::new(format!("off,stanch={}", std::env::var("STANCH_LOG").as_deref().unwrap_or("info")));
+    let level = std::env::var("STANCH_LOG").unwrap_or_else(|_| "info".into());
+    let filter = EnvFilter::new(format!("off,stanch={level},{}=info", audit::LOG_TARGET));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
     logs.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
 
-    let mut stop = StopSignals::new()?;
+    // A terminal that closes must not kill the daemon in the middle of a change.
+    let (mut stop, _ignored) = (StopSignals::new()?, signal(SignalKind::hangup())?);
     let (public_url, limitations) = (catalog.config.public_url.clone(), check::limitations(&catalog));
     let daemon = Daemon::start(catalog).await?;
     let url = public_url
@@ -48,11 +50,11 @@ pub async fn run(global: &Global) -> anyhow::Result<()> {
     }
 }
 
-pub struct StopSignals([Signal; 3]);
+pub struct StopSignals([Signal; 2]);
 
 impl StopSignals {
     pub fn new() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?]))
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
     }
 
     pub async fn next(&mut self) {

@@ -14,7 +14,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// Only those that are queued, running, waiting, verifying or done
-    #[arg(long, value_parser = state)]
+    #[arg(long, value_parser = super::word::<State>)]
     state: Option<State>,
     /// How many to list, newest first
     #[arg(long, default_value_t = 30)]
@@ -23,16 +23,15 @@ pub struct Args {
     access: Access,
 }
 
-fn state(word: &str) -> serde_json::Result<State> {
-    serde_json::from_value(word.to_lowercase().into())
-}
-
 pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let query = ListQuery { limit: Some(args.limit), state: args.state, after: None };
-    let list: List<Summary> = Client::connect(global, &args.access)?.get("api/sessions", &query).await?;
+    let client = Client::connect(global, &args.access)?;
+    let list: List<Summary> = client.get("api/sessions", &query).await?;
     if args.access.json {
         return render::json(&list);
-    } else if list.items.is_empty() {
+    }
+    super::pause::warn_of_pauses(&client).await?;
+    if list.items.is_empty() {
         return Ok(render::say(match args.state {
             Some(state) => format!("No session is {}.", render::word(state)),
             None => "There is no session yet. `stanch alerts` shows what has arrived.".into(),

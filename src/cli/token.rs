@@ -3,7 +3,13 @@
 use anyhow::{Context, ensure};
 
 use super::{Global, render};
-use crate::{catalog::Config, period::Period, text, web::Signer};
+use crate::{
+    catalog::Config,
+    period::Period,
+    store::audit::{About, Action, Record},
+    text,
+    web::Signer,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +21,15 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
-    Ok(render::say(sign(&Config::read(&global.config_file())?, &args.name, args.lifetime)?)?)
+    let config = Config::read(&global.config_file())?;
+    let token = sign(&config, &args.name, args.lifetime)?;
+    let login =
+        ["SUDO_USER", "USER"].into_iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "unknown".into());
+    let detail = format!("a token for {}, made by the login {login}, lasts {}", args.name, args.lifetime);
+    Record::now(Action::Token, &args.name, About::default(), &detail)
+        .spool(&config.data_dir)
+        .context("cannot record the token in the audit")?;
+    Ok(render::say(token)?)
 }
 
 pub fn sign(config: &Config, name: &str, lifetime: Period) -> anyhow::Result<String> {

@@ -7,15 +7,14 @@ use jiff::Timestamp;
 use crate::{
     alert::Target,
     catalog::{Catalog, Settings},
-    period::Period,
     session::{CaseOpening, Event, MAX_CASES, Outcome, Session, SessionId},
     store::{Result, Sessions, Store, Table, alerts::AlertRecord, index},
 };
 
 /// From a target and its settings to the last session opened for them.
 const JOINABLE: Table<SessionId> = Table::new("joinable");
-/// An alert over a window keeps firing for a while after a good fix.
-const REOPEN_AFTER: Period = Period::minutes(10);
+/// How often a host that could not be reached is tried again, as its alert is re-sent.
+const MAX_RETRIES: u32 = 5;
 
 pub struct Admission {
     pub store: Arc<dyn Store>,
@@ -87,14 +86,17 @@ impl Admission {
         Ok(Ok(id))
     }
 
-    /// A re-send changes nothing, unless the alert has no session yet or has outlived its fix.
+    /// A re-send changes nothing, unless the alert has no session, or its session ended on something that has not lasted.
     pub async fn still_firing(&self, record: &mut AlertRecord, at: Timestamp) -> Result<()> {
-        let outlived_its_fix = |session: &Session| {
-            let case = session.cases.iter().position(|case| case.opening.id == record.id);
-            let long_done = session.end.is_some_and(|(_, ended)| at >= REOPEN_AFTER.after(ended));
-            long_done && case.is_none_or(|case| session.outcome_of(case) == Outcome::Fixed)
+        let needs_another_look = |session: &Session| {
+            // The session has reopened for another of its alerts.
+            let Some(case) = session.cases.iter().position(|case| case.opening.id == record.id) else { return true };
+            let long_done =
+                session.end.is_some_and(|(_, ended)| at >= self.catalog.config.limits.reopen_after.after(ended));
+            let never_looked_at = session.cases[case].unreachable.is_some() && session.reopenings < MAX_RETRIES;
+            long_done && (never_looked_at || matches!(session.outcome_of(case), Outcome::Fixed | Outcome::Cancelled))
         };
-        if self.session_of(record).await?.is_none_or(|session| outlived_its_fix(&session)) {
+        if self.session_of(record).await?.is_none_or(|session| needs_another_look(&session)) {
             self.admit(record).await?;
         }
         Ok(())

@@ -47,7 +47,10 @@ impl Inbox {
         for entry in &mut entries {
             match entry {
                 Entry::Alert(alert) => self.catalog.redactor.redact_alert(alert),
-                Entry::Unreadable(cause) => self.catalog.redactor.redact_in_place(cause),
+                Entry::Unreadable { cause, stand_in } => {
+                    self.catalog.redactor.redact_in_place(cause);
+                    self.catalog.redactor.redact_alert(stand_in);
+                }
             }
         }
         let delivery = store::encode(&Delivery { at: Timestamp::now(), entries })?;

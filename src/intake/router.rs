@@ -3,9 +3,10 @@
 //! After a crash the last batch is routed again. Ids come from places in the inbox, and an alert's record is written
 //! before the pointer to it, so the second pass arrives where the first did.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
 
 use futures_util::future::try_join_all;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
@@ -19,6 +20,7 @@ use crate::{
         Follower, Log, Result, Sequence, Sessions, Store,
         alerts::{ALERTS, AlertRecord, LATEST},
     },
+    text,
 };
 
 const BATCH: usize = 512;
@@ -29,6 +31,8 @@ pub struct Router {
     store: Arc<dyn Store>,
     admission: Admission,
     follower: Follower,
+    /// So that a storm does not flood the log.
+    logged_reasons: DefaultDirectRateLimiter,
 }
 
 /// The records that a batch has changed, and which of them is now the latest for its labels.
@@ -41,10 +45,11 @@ struct Batch {
 impl Router {
     pub async fn resume(store: Arc<dyn Store>, sessions: Arc<Sessions>, catalog: Arc<Catalog>) -> Result<Self> {
         let follower = Follower::resume(store.clone(), Log::Inbox, "router".into()).await?;
-        Ok(Self { admission: Admission { store: store.clone(), sessions, catalog }, store, follower })
+        let logged_reasons = RateLimiter::direct(Quota::per_minute(const { NonZeroU32::new(30).unwrap() }));
+        Ok(Self { admission: Admission { store: store.clone(), sessions, catalog }, store, follower, logged_reasons })
     }
 
-    pub(super) fn position(&self) -> watch::Receiver<Sequence> {
+    pub fn position(&self) -> watch::Receiver<Sequence> {
         self.follower.position()
     }
 
@@ -67,10 +72,7 @@ impl Router {
     async fn route(&self, delivery: AlertId, at: Timestamp, entry: Entry, batch: &mut Batch) -> Result<()> {
         let (alert, unreadable) = match entry {
             Entry::Alert(alert) => (alert, None),
-            Entry::Unreadable(cause) => {
-                let labels = [("alertname".into(), "(unreadable)".into()), ("cause".into(), cause.clone())];
-                (Alert::firing(labels.into()), Some(format!("it cannot be read: {cause}")))
-            }
+            Entry::Unreadable { cause, stand_in } => (stand_in, Some(format!("it cannot be read: {cause}"))),
         };
         let known = self.latest(&alert.fingerprint, batch).await?;
         if known.as_ref().is_some_and(|known| *known.resolved_by.as_ref().unwrap_or(&known.id) >= delivery) {
@@ -116,6 +118,10 @@ impl Router {
                 };
                 if record.reason.is_none() {
                     self.admission.admit(&mut record).await?;
+                }
+                if let Some(reason) = record.reason.as_ref().filter(|_| self.logged_reasons.check().is_ok()) {
+                    let line = format!("the alert {} opens no session: {reason}", record.alert.name());
+                    tracing::info!("{}", text::clip(&text::visible(&text::one_line(&line)), 500));
                 }
                 record
             }

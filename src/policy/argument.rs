@@ -81,7 +81,6 @@ impl Argument {
     pub fn unquoted(&self) -> Self {
         match self.shape {
             Shape::Numbers => self.clone(),
-            Shape::Literal if !self.text.is_empty() && self.text.replace(SOME_WORD, "").is_empty() => Self::numbers(),
             Shape::Literal if !self.text.is_empty() && !self.text.contains([' ', '\t', '\n', '*', '?', '[']) => {
                 self.clone()
             }

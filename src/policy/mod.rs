@@ -20,10 +20,26 @@ pub use redact::{MARK as REDACTION_MARK, RedactingStream, Redactor};
 
 use crate::alert::HostName;
 
-const BUILT_IN: &[(&str, &str)] = &[
-    ("paths.yaml", include_str!("../../config/policy/paths.yaml")),
-    ("system.yaml", include_str!("../../config/policy/system.yaml")),
-];
+macro_rules! policy_files {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../config/policy/", $name, ".yaml")))),*] };
+}
+
+const BUILT_IN: &[(&str, &str)] = policy_files!(
+    "paths",
+    "shell",
+    "files",
+    "text",
+    "processes",
+    "disks",
+    "network",
+    "system",
+    "packages",
+    "containers",
+    "kubernetes",
+    "web",
+    "databases",
+    "queues"
+);
 
 /// From the most lenient to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -113,7 +129,7 @@ impl Policy {
 
     /// `target` is the one machine, besides loopback, that the command may send a request to.
     pub fn judge(&self, command: &str, target: Option<&HostName>) -> Judged {
-        judge::judge(self, command.trim(), target)
+        judge::judge(self, command.trim_ascii(), target)
     }
 }
 

@@ -35,7 +35,7 @@ pub struct Paths {
     public: Vec<String>,
     doubtful: Vec<Pattern>,
     doubtful_in_urls: Vec<String>,
-    open: Vec<Vec<String>>,
+    open: Vec<Pattern>,
     system: Vec<Vec<String>>,
     disks: Vec<Vec<String>>,
     own: Vec<Vec<String>>,
@@ -44,6 +44,8 @@ pub struct Paths {
 struct Pattern {
     segments: Vec<String>,
     whole_folder: bool,
+    /// A glob is taken to reach it only from the root.
+    rooted: bool,
 }
 
 /// Whether a name fits a pattern: for certain, or possibly.
@@ -51,7 +53,7 @@ type Fits<'a> = &'a dyn Fn(&str, &str) -> bool;
 
 impl Pattern {
     fn new(text: &str) -> Self {
-        Self { segments: segments(text), whole_folder: text.ends_with('/') }
+        Self { segments: segments(text), whole_folder: text.ends_with('/'), rooted: text.starts_with('/') }
     }
 
     fn covers(&self, path: &[String], fits: Fits) -> bool {
@@ -59,7 +61,7 @@ impl Pattern {
         starts
             .rev()
             .take(if self.whole_folder { usize::MAX } else { 1 })
-            .any(|start| begins(&path[start..], &self.segments, fits))
+            .any(|start| begins(&path[start..], &self.segments, if self.rooted && start > 0 { &is } else { fits }))
     }
 }
 
@@ -69,7 +71,7 @@ impl Paths {
         self.doubtful.extend(lists.doubtful.iter().map(|text| Pattern::new(text)));
         self.doubtful_in_urls.extend(lists.doubtful_in_urls.iter().map(|word| word.to_lowercase()));
         self.public.extend(lists.public.iter().cloned());
-        self.open.extend(lists.open.iter().map(|text| segments(text)));
+        self.open.extend(lists.open.iter().map(|text| Pattern::new(text)));
         self.system.extend(lists.system.iter().map(|text| segments(text)));
         self.disks.extend(lists.disks.iter().map(|text| segments(text)));
     }
@@ -132,9 +134,17 @@ impl Paths {
         }
     }
 
+    pub fn is_log(&self, text: &str) -> bool {
+        segments(text)
+            .iter()
+            .any(|name| ["log", "logs"].contains(&name.as_str()) || name.contains(".log") || name.ends_with(".out"))
+    }
+
     fn is_open(&self, text: &str) -> bool {
         let path = segments(text);
-        text.starts_with('/') && self.open.iter().any(|open| begins(&path, open, &is))
+        let holds =
+            |open: &Pattern| if open.rooted { begins(&path, &open.segments, &is) } else { open.covers(&path, &is) };
+        text.starts_with('/') && self.open.iter().any(holds)
     }
 
     pub fn doubtful_word_in_url(&self, path: &str) -> Option<String> {
@@ -148,7 +158,7 @@ impl Paths {
     /// A system folder itself, or everything in it.
     pub fn is_system_tree(&self, text: &str) -> bool {
         let mut path = segments(text);
-        while path.pop_if(|name| name.chars().all(|c| "*.".contains(c))).is_some() {}
+        while path.pop_if(|name| ["*", ".*"].contains(&name.as_str())).is_some() {}
         text.starts_with('/')
             && self.system.iter().any(|system| system.len() == path.len() && begins(&path, system, &is))
     }
@@ -188,6 +198,10 @@ fn is(name: &str, pattern: &str) -> bool {
 fn could_be(glob: &str, pattern: &str) -> bool {
     static PLAIN_SET: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"\[(?:[0-9A-Za-z](?:-[0-9A-Za-z])?)+\]"));
     if glob.starts_with("[0-9]") && !pattern.starts_with(|c: char| c.is_ascii_digit() || "*?".contains(c)) {
+        return false;
+    }
+    // Otherwise `*.log` could be any name that ends in a wildcard.
+    if pattern.ends_with('*') && !pattern.contains('.') && glob.starts_with('*') && glob.contains('.') {
         return false;
     }
     let glob = PLAIN_SET.replace_all(glob, "?");

@@ -78,6 +78,9 @@ struct LongRead {
 struct ForbidEntry {
     usage: String,
     because: String,
+    /// Words, separated by spaces, any of which makes it harmless.
+    #[serde(default)]
+    unless: String,
 }
 
 /// What a read prints, where that is narrow enough to feed another command.
@@ -116,6 +119,7 @@ pub struct Read {
 pub struct Forbidden {
     pub usage: Usage,
     pub because: String,
+    pub unless: Vec<String>,
 }
 
 #[derive(Default)]
@@ -192,9 +196,11 @@ impl Entry {
             program.reads.push(Arc::new(read));
         }
         for forbid in &self.forbids {
-            program
-                .forbids
-                .push(Arc::new(Forbidden { usage: usage(&forbid.usage, "")?, because: forbid.because.clone() }));
+            program.forbids.push(Arc::new(Forbidden {
+                usage: usage(&forbid.usage, "")?,
+                because: forbid.because.clone(),
+                unless: forbid.unless.split_whitespace().map(Into::into).collect(),
+            }));
         }
         Ok(program)
     }

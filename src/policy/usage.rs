@@ -180,6 +180,7 @@ pub struct Slot {
     pub choices: Vec<Kind>,
     pub optional: bool,
     repeats: bool,
+    takes_globs: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -218,7 +219,7 @@ pub enum Misfit {
 
 impl Usage {
     pub fn parse(text: &str, shared: Arc<Options>, mut own: Options, patterns: &Patterns) -> Result<Self, String> {
-        let (mut required, mut slots) = (Vec::new(), Vec::new());
+        let (mut required, mut slots, mut previous) = (Vec::new(), Vec::<Slot>::new(), None);
         for token in text.split_whitespace() {
             if token.starts_with('-') && token != "--" {
                 required.push(own.declare(token, patterns)?);
@@ -227,7 +228,15 @@ impl Usage {
             let (repeats, optional) = (token.ends_with("..."), token.ends_with('?'));
             let choices =
                 Kind::choices(token.strip_suffix("...").or(token.strip_suffix('?')).unwrap_or(token), patterns)?;
-            slots.push(Slot { choices, optional: optional || repeats, repeats });
+            // `FILE FILE...` is one or more, so its first may be a glob too.
+            if repeats
+                && previous == token.strip_suffix("...")
+                && let Some(first) = slots.last_mut()
+            {
+                first.takes_globs = true;
+            }
+            previous = Some(token);
+            slots.push(Slot { choices, optional: optional || repeats, repeats, takes_globs: repeats });
         }
         let feeds_its_input = slots.last().is_some_and(|slot| matches!(slot.choices[..], [Kind::Xargs]));
         let command_after_separator = (slots.pop_if(|slot| matches!(slot.choices[..], [Kind::Command | Kind::Xargs])))
@@ -293,6 +302,24 @@ impl Usage {
         }
     }
 
+    /// Whether the option `name` seems to be among the arguments, with a value that fits if it takes one.
+    pub fn likely_has(&self, name: &str, arguments: &[Argument]) -> bool {
+        let short = self.style != Style::Words && name.len() == 2;
+        arguments.iter().enumerate().any(|(index, Argument { text, .. })| {
+            let after_name = match text.strip_prefix('-').filter(|cluster| short && !cluster.starts_with('-')) {
+                Some(cluster) => cluster.split_once(&name[1..]).map(|(_, after)| after),
+                None => text.strip_prefix(name).filter(|after| after.is_empty() || after.starts_with('=')),
+            };
+            let Some((after_name, Some(Takes::Value(kinds)))) = after_name.map(|after| (after, self.takes(name)))
+            else {
+                return after_name.is_some();
+            };
+            let next = arguments.get(index + 1).map_or("", |next| &next.text);
+            let value = if after_name.is_empty() { next } else { after_name.strip_prefix('=').unwrap_or(after_name) };
+            kinds.iter().any(|kind| kind.fits(&Argument::literal(value), self.ignore_case))
+        })
+    }
+
     /// The arguments that are neither options nor, as far as is known, their values.
     pub fn likely_operands<'a>(&self, arguments: &'a [Argument]) -> impl Iterator<Item = &'a Argument> {
         let is_value =
@@ -341,8 +368,9 @@ impl Usage {
     ) -> Option<()> {
         let (choices, value) = match (self.takes(name)?, attached) {
             (Takes::Nothing | Takes::OptionalValue(_), None) => (&[][..], None),
-            // `--all=false` is how Go programs spell a switch.
-            (Takes::Nothing, Some(value)) => return (value.text == "true" || value.text == "false").then_some(()),
+            // `--all=true` is how Go programs spell a switch. `=false` could turn off one that is required.
+            (Takes::Nothing, Some(value)) if value.text == "true" => (&[][..], None),
+            (Takes::Nothing, Some(_)) => return None,
             (Takes::Value(choices) | Takes::OptionalValue(choices), Some(value)) => (&choices[..], Some(value)),
             (Takes::Value(choices), None) if matches!(choices[..], [Kind::Exec]) => {
                 // An argument that is not known could itself be the `;`.
@@ -356,16 +384,16 @@ impl Usage {
                 return Some(());
             }
             (Takes::Value(choices), None) => {
-                let value = rest.split_off_first();
+                let value = rest.split_off_first()?;
                 // Should the description be wrong about this option, the value must not be another option.
                 let like_an_option = |text: &str| {
                     text.strip_prefix('-').is_some_and(|text| text.starts_with(|c: char| c == '-' || c.is_alphabetic()))
                 };
                 let any = choices.iter().any(|kind| matches!(kind, Kind::Any | Kind::Pattern(_)));
-                if value.is_some_and(|value| value.shape > Shape::Match || (!any && like_an_option(&value.text))) {
+                if value.shape > Shape::Match || (!any && like_an_option(&value.text)) {
                     return None;
                 }
-                (&choices[..], value.cloned())
+                (&choices[..], Some(value.clone()))
             }
         };
         if let Some(value) = &value {
@@ -379,7 +407,7 @@ impl Usage {
     fn place<'a>(&self, operands: &[&Argument], slots: &'a [Slot], call: &mut Call<'a>) -> bool {
         let [slot, later @ ..] = slots else { return operands.is_empty() };
         if let [operand, rest @ ..] = operands
-            && (slot.repeats || operand.shape < Shape::Glob)
+            && (slot.takes_globs || operand.shape < Shape::Glob)
             && let Some(kind) = slot.choices.iter().find(|kind| kind.fits(operand, self.ignore_case))
         {
             call.words.push((kind, (*operand).clone()));

@@ -20,8 +20,12 @@ impl Case {
         self.assessment.as_ref().and_then(Assessment::leading).is_some_and(|finding| finding.sure)
     }
 
-    fn offers(&self, command: &str) -> bool {
-        self.assessment.iter().flat_map(|assessment| assessment.remedies.values()).any(|plan| plan.command == command)
+    /// Whether a change for `own` is also for this alert: the same remedy with the same check, or the same fault.
+    fn shares(&self, proposal: &Proposal, own: &CaseOpening) -> bool {
+        let mut remedies = self.assessment.iter().flat_map(|assessment| assessment.remedies.values());
+        let fault = |case: &CaseOpening| case.alert.labels.clone().into_iter().filter(|(name, _)| name != "severity");
+        (proposal.plan.verify.is_some() && remedies.any(|plan| *plan == proposal.plan))
+            || fault(&self.opening).eq(fault(own))
     }
 }
 
@@ -39,6 +43,9 @@ impl Session {
             conversation: Conversation::default(),
             changes: Vec::new(),
             first_change: 0,
+            heard: Vec::new(),
+            taken_over_by: None,
+            reopenings: 0,
             end: None,
         })
     }
@@ -56,6 +63,7 @@ impl Session {
             Event::Reopened { case } => {
                 (self.cases, self.conversation) = (vec![Case::new(case)], Conversation::default());
                 (self.first_change, self.start, self.end) = (self.changes.len(), None, None);
+                (self.taken_over_by, self.reopenings) = (None, self.reopenings + 1);
             }
             Event::AlertJoined { case } => self.cases.push(Case::new(case)),
             Event::AlertResolved { alert } => {
@@ -68,7 +76,11 @@ impl Session {
             Event::Started(start) => self.start = Some(start.clone()),
             Event::Probed { case, probes, assessment } => self.probed(*case, probes, assessment),
 
-            Event::ModelAnswered { opening, input, turn } => self.conversation.take_turn(opening.as_ref(), input, turn),
+            Event::ModelAnswered { opening, input, turn } => {
+                // Words that follow a change, or answer a question, are not the diagnosis.
+                let is_diagnosis = self.current_changes().iter().all(|change| change.proposal.by == Proposer::Finding);
+                self.conversation.take_turn(opening.as_ref(), input, turn, is_diagnosis)
+            }
             Event::ModelStopped { reason } => self.conversation.stopped = Some(reason.clone()),
             Event::Read { call, step, .. } => self.conversation.answer(*call, prompt::result(step)),
             Event::CallRefused { call, reason, .. } => self.conversation.answer(*call, format!("Not run: {reason}")),
@@ -78,6 +90,20 @@ impl Session {
                 self.conversation.report = Some(report.clone());
             }
 
+            Event::Said { by, text, message } => {
+                self.heard.push(message.clone());
+                self.conversation.note(prompt::said(by, text), Urgency::Question);
+            }
+            Event::TakenOver { by } => self.taken_over_by = Some(by.clone()),
+
+            Event::Reminded { change } => self.with_change(*change, |change| change.remind_at = None),
+            Event::AutonomyWithdrawn { change, .. } => {
+                let (expires_at, remind_at) = (self.settings.expiry.after(*at), self.settings.remind.after(*at));
+                self.with_change(*change, |change| {
+                    (change.phase, change.proposal.gate) = (Phase::Waiting, Gate::Approval);
+                    (change.expires_at, change.remind_at) = (expires_at, Some(remind_at));
+                });
+            }
             Event::Proposed(proposal) => self.proposed(proposal, *at),
             Event::Approved { change, by } => {
                 let quorum = usize::from(self.settings.quorum);
@@ -97,7 +123,9 @@ impl Session {
                 (change.started_at, change.deadline) = (Some(*at), Some(timeout.after(*at)));
             }),
             Event::ChangeRan { change, step } => self.with_change(*change, |change| change.ran(step, *at)),
-            Event::Checked { change, step } => self.with_change(*change, |change| change.checked(step, *at)),
+            Event::Checked { change, step, reading, after_a_gap } => {
+                self.with_change(*change, |change| change.checked(step.as_ref(), reading.as_ref(), *after_a_gap, *at))
+            }
             Event::UndoStarted { change, timeout } => self.with_change(*change, |change| {
                 let failure = if let Phase::Verifying(verification) = &mut change.phase {
                     verification.failure.take()
@@ -107,7 +135,7 @@ impl Session {
                 (change.phase, change.deadline) =
                     (Phase::Undoing { failure: failure.unwrap_or_default() }, Some(timeout.after(*at)));
             }),
-            Event::UndoRan { change, step } => self.with_change(*change, |change| change.undo_ran(step)),
+            Event::UndoRan { change, step } => self.with_change(*change, |change| change.undo_ran(step, *at)),
             Event::ChangeEnded { change, ending } => self.change_ended(*change, ending),
 
             Event::Finished { outcome } => self.end = Some((*outcome, *at)),
@@ -128,35 +156,27 @@ impl Session {
             Exit::Unreachable(why) => Some(why.clone()),
             _ => None,
         });
-        let active = self.changes.last_mut().filter(|change| change.ending().is_none());
-        let covered = active
-            .filter(|change| case.offers(&change.proposal.plan.command))
-            .map(|change| change.cases.push(index))
-            .is_some();
-        if !case.is_sure() && case.unreachable.is_none() {
-            let urgency = if covered { Urgency::Background } else { Urgency::News };
-            self.conversation.note(prompt::brief(&case.opening, probes, assessment), urgency);
+        let case = &self.cases[index];
+        let is_for_it = |change: &&mut Change| {
+            change.ending().is_none()
+                && self.cases.get(change.proposal.case).is_some_and(|own| case.shares(&change.proposal, &own.opening))
+        };
+        let covered = self.changes.last_mut().filter(is_for_it).map(|change| change.cases.push(index)).is_some();
+        if case.unreachable.is_none() {
+            let urgency = if covered || case.is_sure() { Urgency::Background } else { Urgency::News };
+            self.conversation.note(prompt::brief(index, &case.opening, probes, assessment), urgency);
         }
     }
 
     fn proposed(&mut self, proposal: &Proposal, at: Timestamp) {
-        // A command that the model wrote is taken to be for every alert that it was asked about and is not yet fixed.
-        let is_for = |index: usize, case: &Case| match &proposal.remedy {
-            Some(_) => case.offers(&proposal.plan.command),
-            None => {
-                let fixed_by_remedy =
-                    |change: &Change| change.proposal.remedy.is_some() && change.ending() == Some(&Ending::Fixed);
-                case.assessment.is_some() && !case.is_sure() && !self.changes_for(index).any(fixed_by_remedy)
-            }
-        };
-        let firing = || self.cases.iter().enumerate().filter(|(_, case)| !case.resolved);
-        let mut cases: Vec<_> = firing().filter(|(index, case)| is_for(*index, case)).map(|(index, _)| index).collect();
-        if cases.is_empty() {
-            cases = firing().map(|(index, _)| index).collect();
-        }
+        let Some(own) = self.cases.get(proposal.case).map(|case| case.opening.clone()) else { return };
+        let others = self.firing().filter(|(index, case)| *index != proposal.case && case.shares(proposal, &own));
+        let cases = [proposal.case].into_iter().chain(others.map(|(index, _)| index)).collect();
         if let Proposer::Model { call } = proposal.by {
             self.conversation.answer(call, prompt::AWAITING.into());
             self.conversation.rest();
+        } else {
+            self.conversation.note(prompt::proposed_by_playbook(&proposal.plan), Urgency::Background);
         }
         self.changes.push(Change {
             number: self.changes.len() as u32 + 1,
@@ -164,7 +184,9 @@ impl Session {
             proposed_at: at,
             expires_at: self.settings.expiry.after(at),
             cases,
+            rule: own.rule.clone(),
             approvals: Vec::new(),
+            remind_at: Some(self.settings.remind.after(at)),
             phase: match proposal.gate {
                 Gate::Observe => Phase::Ending(Ending::Observed),
                 Gate::Approval => Phase::Waiting,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Call, Event, Proposal, Proposer, Report, Session};
+use super::{Call, Case, Ending, Event, Outcome, Proposal, Proposer, Report, Session};
 use crate::{
     catalog::{DEFAULT_SETTLE, Draft, Plan, Site},
     policy::{Level, Redactor},
@@ -30,12 +30,14 @@ struct Execute {
     reason: Option<String>,
     verify: Option<String>,
     undo: Option<String>,
+    alert: Option<usize>,
 }
 
 #[derive(Deserialize)]
 struct RunRemedy {
     name: String,
     reason: Option<String>,
+    alert: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -60,21 +62,23 @@ impl Session {
         let record = |event| Intent::Record(Box::new(event));
         let intent = match call.name.as_str() {
             _ if index >= MAX_CALLS => Err(format!("one turn may make at most {MAX_CALLS} calls")),
-            "ssh_execute" => arguments(call).and_then(|Execute { command, reason, verify, undo }| {
+            "ssh_execute" => arguments(call).and_then(|Execute { command, reason, verify, undo, alert }| {
                 let reason = shown(&reason.unwrap_or_default());
                 let judged = site.judge(&command);
                 let draft = Draft { run: command, verify: given(verify), undo: given(undo), settle: DEFAULT_SETTLE };
                 match judged.verdict.level {
                     Level::Allow => Ok(Intent::Read { command: judged.command, reason }),
                     Level::Ask | Level::Deny => {
-                        self.model_proposal(index, site.plan(&draft)?, reason, None).map(Event::Proposed).map(record)
+                        let plan = site.plan(&draft)?;
+                        let case = self.meant(alert, self.firing().filter(|(_, case)| case.assessment.is_some()))?;
+                        self.model_proposal(index, plan, reason, case, None).map(Event::Proposed).map(record)
                     }
                 }
             }),
-            "run_remedy" => arguments(call).and_then(|RunRemedy { name, reason }| {
-                let (case, plan) = self.remedy(&name)?;
+            "run_remedy" => arguments(call).and_then(|RunRemedy { name, reason, alert }| {
+                let (case, plan) = self.remedy(&name, alert)?;
                 let reason = shown(&reason.unwrap_or_default());
-                self.model_proposal(index, plan.clone(), reason, Some((case, name))).map(Event::Proposed).map(record)
+                self.model_proposal(index, plan.clone(), reason, case, Some(name)).map(Event::Proposed).map(record)
             }),
             "report" => arguments(call).and_then(|GiveReport { cause, evidence, next }| {
                 let lines = evidence.as_array().map_or(std::slice::from_ref(&evidence), Vec::as_slice);
@@ -100,20 +104,39 @@ impl Session {
         })
     }
 
-    /// Alerts of one kind offer remedies of one name. The first that has not been proposed is meant.
-    fn remedy(&self, name: &str) -> Result<(usize, &Plan), String> {
-        let remedies = self.cases.iter().enumerate().filter(|(_, case)| !case.resolved).flat_map(|(index, case)| {
-            case.assessment
-                .iter()
-                .flat_map(move |assessment| assessment.remedies.iter().map(move |(name, plan)| (index, name, plan)))
-        });
-        let named = remedies.clone().filter(|(_, known, _)| *known == name);
-        let best = named.min_by_key(|(_, _, plan)| {
-            self.current_changes().iter().any(|change| change.proposal.plan.command == plan.command)
-        });
-        best.map(|(case, _, plan)| (case, plan)).ok_or_else(|| {
-            format!("there is no remedy `{name}`; {}", text::suggest(name, remedies.map(|(_, name, _)| name.as_str())))
-        })
+    /// The case that a change is for: the one numbered `alert`, or else the only one of `candidates` that it can mean.
+    fn meant<'a>(
+        &self,
+        alert: Option<usize>,
+        candidates: impl Iterator<Item = (usize, &'a Case)>,
+    ) -> Result<usize, String> {
+        let candidates: Vec<_> = candidates.collect();
+        let unfixed: Vec<_> =
+            candidates.iter().filter(|(index, _)| self.outcome_of(*index) != Outcome::Fixed).collect();
+        let meant = match (alert, unfixed.as_slice()) {
+            _ if candidates.len() == 1 => candidates.first(),
+            (Some(number), _) => candidates.iter().find(|(index, _)| index + 1 == number),
+            (None, [only]) => Some(*only),
+            (None, _) => None,
+        };
+        let numbers = || candidates.iter().map(|(index, _)| (index + 1).to_string()).collect::<Vec<_>>().join(", ");
+        meant
+            .map(|(index, _)| *index)
+            .ok_or_else(|| format!("say which alert this change is for, with `alert`: one of {}", numbers()))
+    }
+
+    fn remedy(&self, name: &str, alert: Option<usize>) -> Result<(usize, &Plan), String> {
+        let remedies =
+            || self.firing().flat_map(|(_, case)| &case.assessment).flat_map(|assessment| &assessment.remedies);
+        let unknown = || {
+            format!("there is no remedy `{name}`; {}", text::suggest(name, remedies().map(|(name, _)| name.as_str())))
+        };
+        let plan_of = |index: usize| self.cases.get(index)?.assessment.as_ref()?.remedies.get(name);
+        let offering = self.firing().filter(|(index, _)| plan_of(*index).is_some());
+        let (first, _) = offering.clone().next().ok_or_else(unknown)?;
+        let all_alike = offering.clone().all(|(index, _)| plan_of(index) == plan_of(first));
+        let index = if all_alike { first } else { self.meant(alert, offering)? };
+        Ok((index, plan_of(index).ok_or_else(unknown)?))
     }
 
     fn model_proposal(
@@ -121,10 +144,11 @@ impl Session {
         call: usize,
         plan: Plan,
         reason: String,
-        remedy: Option<(usize, String)>,
+        case: usize,
+        remedy: Option<String>,
     ) -> Result<Proposal, String> {
         if self.active_change().is_some() {
-            return Err("another change is under way; propose this one when you are told its result".into());
+            return Err("another change is under way; a person can reject it, and you will be told its result".into());
         }
         if reason.is_empty() {
             return Err("a change needs a `reason`, for the person who approves it".into());
@@ -132,6 +156,8 @@ impl Session {
         // Trying again makes sense only when some other change has been made since.
         for earlier in self.current_changes().iter().rev() {
             match earlier.ending() {
+                // The playbook no longer stands behind it, but the model may still ask in its own name.
+                Some(Ending::CalledOff { .. }) if remedy.is_none() && earlier.proposal.remedy.is_some() => {}
                 Some(ending) if earlier.proposal.plan.command == plan.command => {
                     return Err(format!("this change was already proposed. {ending}"));
                 }
@@ -139,6 +165,6 @@ impl Session {
                 _ => {}
             }
         }
-        Ok(self.proposal(plan, reason, Proposer::Model { call }, remedy))
+        Ok(self.proposal(plan, reason, Proposer::Model { call }, case, remedy))
     }
 }

@@ -1,11 +1,11 @@
 //! The life of one change: proposed, approved, run, checked, and perhaps undone.
 
-use std::{fmt, time::Duration};
+use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Exit, Outcome, Step};
+use super::{Exit, Outcome, Reading, Step, Verification, verification::Conclusion};
 use crate::{catalog::Plan, period::Period};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,10 +13,13 @@ pub struct Proposal {
     pub plan: Plan,
     pub reason: String,
     pub by: Proposer,
-    /// The case and name, when the plan is a playbook's remedy.
-    pub remedy: Option<(usize, String)>,
+    /// The alert that it is for.
+    pub case: usize,
+    /// Its name, when the plan is one of that alert's remedies.
+    pub remedy: Option<String>,
     pub gate: Gate,
     pub hold: Period,
+    pub prometheus_lag: Option<Period>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,9 +48,11 @@ pub struct Change {
     pub proposed_at: Timestamp,
     /// It must have started by then.
     pub expires_at: Timestamp,
-    /// The cases that it is meant to fix.
+    /// Its own case first, and any other that the same check speaks for.
     pub cases: Vec<usize>,
+    pub rule: String,
     pub approvals: Vec<String>,
+    pub(super) remind_at: Option<Timestamp>,
     pub phase: Phase,
     pub started_at: Option<Timestamp>,
     /// Until when the last command that was sent, change or undo, may still be running.
@@ -72,15 +77,6 @@ pub enum Phase {
     Ended(Ending),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Verification {
-    began: Timestamp,
-    last_check: Option<Timestamp>,
-    pub passing_since: Option<Timestamp>,
-    /// How the check failed for good, when an undo is due.
-    pub failure: Option<String>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Ending {
@@ -103,7 +99,7 @@ pub enum Ending {
     Unknown {
         reason: String,
     },
-    /// It failed, and had no check.
+    /// It failed, and no check could say otherwise.
     Failed {
         reason: String,
     },
@@ -144,78 +140,54 @@ impl Change {
     }
 
     pub(super) fn ran(&mut self, step: &Step, at: Timestamp) {
-        let reason = step.summary();
+        let (reason, verifying) =
+            (step.summary(), || Phase::Verifying(Verification::new(at, &self.proposal, self.check_passed_before)));
         self.phase = match (&step.exit, &self.proposal.plan.verify) {
             (Exit::Unreachable(why) | Exit::Refused(why), _) => Phase::Ending(Ending::NotRun { reason: why.clone() }),
             (Exit::TimedOut(_) | Exit::Lost(_), _) => Phase::Ending(Ending::Unknown { reason }),
-            (_, Some(_)) => {
-                Phase::Verifying(Verification { began: at, last_check: None, passing_since: None, failure: None })
-            }
+            // A check that passed anyway cannot excuse a command that failed.
+            (_, Some(_)) if !step.succeeded() && self.check_passed_before => Phase::Ending(Ending::Failed { reason }),
+            (_, Some(_)) => verifying(),
+            (Exit::Status(0), None) if self.proposal.prometheus_lag.is_some() => verifying(),
             (Exit::Status(0), None) => Phase::Ending(Ending::Unverified { reason: "it has no check".into() }),
             (Exit::Status(_) | Exit::Signal(_), None) => Phase::Ending(Ending::Failed { reason }),
         };
         self.result = Some(step.clone());
+        self.note_exit(&step.exit, at);
     }
 
-    /// The check must pass within `settle`, and then keep passing through `hold`.
-    pub(super) fn checked(&mut self, step: &Step, at: Timestamp) {
+    pub(super) fn checked(&mut self, step: Option<&Step>, reading: Option<&Reading>, after_a_gap: bool, at: Timestamp) {
         let Phase::Verifying(verification) = &mut self.phase else { return };
-        verification.last_check = Some(at);
-        let settled = at >= self.proposal.plan.settle.after(verification.began);
-        let unverified = |reason: String| Some(Ending::Unverified { reason });
-        let ending = match (&step.exit, verification.passing_since) {
-            (Exit::Status(0), since) => {
-                let held = at >= self.proposal.hold.after(*verification.passing_since.insert(since.unwrap_or(at)));
-                match (held, self.check_passed_before) {
-                    (false, _) => None,
-                    (true, false) => Some(Ending::Fixed),
-                    (true, true) => {
-                        unverified("its check already passed before the change, so it proves nothing".into())
-                    }
-                }
+        // Nobody saw what happened while the daemon was down, so the hold starts over.
+        verification.passing_since.take_if(|_| after_a_gap);
+        match verification.weigh(&self.proposal, step, reading, at) {
+            None => {}
+            Some(Conclusion::Failed(reason)) if self.proposal.plan.undo.is_some() => {
+                verification.failure = Some(reason)
             }
-            // 126 and 127 are the shell's way to say that it could not run the program.
-            (Exit::Status(status), since) if ![126, 127].contains(status) => {
-                let reason = match since {
-                    Some(_) => Some(format!("the check passed, then failed again ({})", step.summary())),
-                    None => settled.then(|| {
-                        format!("the check still fails after {} ({})", self.proposal.plan.settle, step.summary())
-                    }),
-                };
-                verification.failure = reason.clone();
-                reason.filter(|_| self.proposal.plan.undo.is_none()).map(|reason| Ending::NotFixed { reason })
-            }
-            _ => {
-                verification.passing_since = None;
-                unverified(format!("the check could not run ({})", step.summary())).filter(|_| settled)
-            }
-        };
-        if let Some(ending) = ending {
-            self.phase = Phase::Ending(ending);
+            Some(Conclusion::Failed(reason)) => self.phase = Phase::Ending(Ending::NotFixed { reason }),
+            Some(Conclusion::Unverified(reason)) => self.phase = Phase::Ending(Ending::Unverified { reason }),
+            Some(Conclusion::Worked) => self.phase = Phase::Ending(Ending::Fixed),
         }
     }
 
-    pub(super) fn undo_ran(&mut self, step: &Step) {
+    /// A command that was asked to stop may take its time, or run as a user whom stanch cannot signal.
+    fn note_exit(&mut self, exit: &Exit, at: Timestamp) {
+        self.deadline = match exit {
+            Exit::TimedOut(limit) => Some(limit.after(at)),
+            Exit::Lost(_) => self.deadline,
+            Exit::Status(_) | Exit::Signal(_) | Exit::Unreachable(_) | Exit::Refused(_) => None,
+        };
+    }
+
+    pub(super) fn undo_ran(&mut self, step: &Step, at: Timestamp) {
+        self.note_exit(&step.exit, at);
         let Phase::Undoing { failure } = &self.phase else { return };
-        if !matches!(step.exit, Exit::TimedOut(_) | Exit::Lost(_)) {
-            self.deadline = None;
-        }
         self.phase = Phase::Ending(if step.succeeded() {
             Ending::Undone { reason: failure.clone() }
         } else {
             Ending::UndoFailed { reason: format!("{failure}; the undo: {}", step.summary()) }
         });
-    }
-}
-
-impl Verification {
-    /// Soon at first, then less often, so that a long wait makes about a hundred checks.
-    pub(super) fn next_check(&self, proposal: &Proposal) -> Timestamp {
-        let Some(last) = self.last_check else { return Timestamp::MIN };
-        let longest = ((proposal.plan.settle.0 + proposal.hold.0) / 100).max(Duration::from_secs(2));
-        let next =
-            Period((Period::between(self.began, last).0 / 4).clamp(Duration::from_millis(250), longest)).after(last);
-        next.min(self.passing_since.map_or(proposal.plan.settle.after(self.began), |since| proposal.hold.after(since)))
     }
 }
 
@@ -233,6 +205,25 @@ impl Ending {
             Self::NotFixed { .. } => Outcome::NotFixed,
             Self::Undone { .. } => Outcome::Undone,
         })
+    }
+
+    /// Without the reason, which can quote the host's output.
+    pub fn without_output(&self) -> Self {
+        let mut ending = self.clone();
+        match &mut ending {
+            Self::Observed | Self::Rejected { .. } | Self::Expired | Self::Withdrawn | Self::Fixed => {}
+            Self::CalledOff { reason }
+            | Self::NotRun { reason }
+            | Self::Unknown { reason }
+            | Self::Failed { reason }
+            | Self::Unverified { reason }
+            | Self::NotFixed { reason }
+            | Self::Undone { reason }
+            | Self::UndoFailed { reason } => {
+                *reason = "see `stanch show`".into();
+            }
+        }
+        ending
     }
 
     /// The target is in a state that nobody knows, so the session stops and calls the approvers.
@@ -261,7 +252,7 @@ impl fmt::Display for Ending {
             Self::Fixed => write!(f, "The check passed, and kept passing."),
             Self::Unverified { reason } => write!(f, "It ran, but is not verified: {reason}."),
             Self::NotFixed { reason } => write!(f, "Not fixed: {reason}."),
-            Self::Undone { reason } => write!(f, "Undone, because {reason}."),
+            Self::Undone { reason } => write!(f, "Undone: {reason}."),
             Self::UndoFailed { reason } => {
                 write!(f, "The change did not help and was not undone: {reason}. Please look at the host.")
             }

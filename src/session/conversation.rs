@@ -18,6 +18,8 @@ pub struct Conversation {
     notes: Vec<Note>,
     /// It has called tools, and expects their results.
     mid_thought: bool,
+    /// That thought began with a person's question.
+    answering: bool,
     pub stopped: Option<String>,
     pub report: Option<Report>,
 }
@@ -34,6 +36,8 @@ pub(super) enum Urgency {
     Background,
     /// Worth a turn, once no change is under way.
     News,
+    /// Worth a turn at once.
+    Question,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,9 +117,11 @@ impl Conversation {
         !quote.is_empty() && shown.any(|shown| text::one_line(shown).contains(&quote))
     }
 
-    pub(super) fn wants_turn(&self) -> bool {
-        let has_news = self.notes.iter().any(|note| note.urgency >= Urgency::News);
-        self.stopped.is_none() && self.unanswered().next().is_none() && (self.mid_thought || has_news)
+    /// While a change is under way, only a person's question is worth one.
+    pub(super) fn wants_turn(&self, change_under_way: bool) -> bool {
+        let enough = if change_under_way { Urgency::Question } else { Urgency::News };
+        let goes_on = self.mid_thought && (self.answering || !change_under_way);
+        self.unanswered().next().is_none() && (goes_on || self.notes.iter().any(|note| note.urgency >= enough))
     }
 
     pub(super) fn next_request(&self, opening: impl FnOnce() -> Opening, rounds: u16) -> Request {
@@ -139,13 +145,14 @@ impl Conversation {
         self.notes.push(Note { text, urgency });
     }
 
-    pub(super) fn take_turn(&mut self, opening: Option<&Opening>, input: &Input, turn: &Turn) {
+    pub(super) fn take_turn(&mut self, opening: Option<&Opening>, input: &Input, turn: &Turn, is_diagnosis: bool) {
         self.opening = self.opening.take().or_else(|| opening.cloned().map(Arc::new));
         // Notes that came while the request was in flight stay for the next one.
-        self.notes.drain(..input.notes.len().min(self.notes.len()));
+        let urgency = self.notes.drain(..input.notes.len().min(self.notes.len())).map(|note| note.urgency).max();
+        self.answering = urgency == Some(Urgency::Question) || (self.answering && self.mid_thought);
         self.answers = vec![turn.cut_short.then(|| prompt::CUT_SHORT.into()); turn.calls.len()];
         self.mid_thought = !turn.calls.is_empty();
-        if turn.calls.is_empty() {
+        if turn.calls.is_empty() && is_diagnosis && !self.answering {
             self.report = Some(Report { cause: turn.text.clone(), ..Report::default() });
         }
         self.history.push(Arc::new((input.clone(), turn.clone())));

@@ -21,6 +21,16 @@ pub enum Refusal {
     AlreadyApproved,
     #[error("This change no longer waits for a decision. {0}")]
     TooLate(String),
+    #[error("The role of {person} may not {verb}.")]
+    Role { person: String, verb: &'static str },
+    #[error("stanch does not know you, so nothing was done. An operator can add your id, {0}, under `people`.")]
+    Stranger(String),
+    /// What was asked for does not exist.
+    #[error("{0}")]
+    Unknown(String),
+    /// The person cannot have seen the whole change.
+    #[error("{0}")]
+    Unseen(String),
 }
 
 impl Session {

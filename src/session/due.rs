@@ -75,7 +75,8 @@ impl Session {
                     next if next <= now => due.effects.push(Effect::Check { change }),
                     next => due.wake_at = Some(next),
                 },
-                Phase::Waiting | Phase::Ending(_) | Phase::Ended(_) => {}
+                Phase::Waiting => due.wake_at = active.remind_at.into_iter().chain(due.wake_at).min(),
+                Phase::Ending(_) | Phase::Ended(_) => {}
             }
         }
         due
@@ -91,18 +92,22 @@ impl Session {
             return None;
         }
         if let Some(change) = self.active_change() {
-            return self.ending_of(change, now).map(|ending| Event::ChangeEnded { change: change.number, ending });
+            let ended = self.ending_of(change, now).map(|ending| Event::ChangeEnded { change: change.number, ending });
+            let overdue = change.phase == Phase::Waiting && change.remind_at.is_some_and(|at| now >= at);
+            return ended
+                .or(overdue.then_some(Event::Reminded { change: change.number }))
+                .or_else(|| self.out_of_rounds());
         }
         let finished = || Some(Event::Finished { outcome: self.final_outcome() });
         let halted = self.current_changes().last().and_then(Change::ending).is_some_and(Ending::halts);
         if halted || self.cases.iter().all(|case| case.resolved) {
             return finished();
         }
-        let start = self.start.as_ref()?;
+        self.start.as_ref()?;
         if let Some(proposal) = self.stand_in() {
             Some(Event::Proposed(proposal))
-        } else if self.model_has_the_floor() && self.conversation.rounds() >= usize::from(start.rounds) {
-            Some(Event::ModelStopped { reason: format!("it used all its {} rounds (`limits.rounds`)", start.rounds) })
+        } else if let Some(stopped) = self.out_of_rounds() {
+            Some(stopped)
         } else if self.unprobed().next().is_some()
             || self.conversation.unanswered().next().is_some()
             || self.model_has_the_floor()
@@ -113,8 +118,14 @@ impl Session {
         }
     }
 
+    fn out_of_rounds(&self) -> Option<Event> {
+        let rounds = self.start.as_ref()?.rounds;
+        let spent = self.model_has_the_floor() && self.conversation.rounds() >= usize::from(rounds);
+        spent.then(|| Event::ModelStopped { reason: format!("it used all its {rounds} rounds (`limits.rounds`)") })
+    }
+
     fn ending_of(&self, change: &Change, now: Timestamp) -> Option<Ending> {
-        let resolved = || change.cases.iter().filter_map(|index| self.cases.get(*index)).all(|case| case.resolved);
+        let resolved = || self.cases_of(change).all(|case| case.resolved);
         match &change.phase {
             Phase::Ending(ending) => Some(ending.clone()),
             _ if change.has_not_started() && resolved() => Some(Ending::Withdrawn),
@@ -131,12 +142,8 @@ impl Session {
             .map(|(index, _)| index)
     }
 
-    fn has_model(&self) -> bool {
-        self.start.as_ref().is_some_and(|start| start.model.is_some()) && self.conversation.stopped.is_none()
-    }
-
     fn model_has_the_floor(&self) -> bool {
-        self.has_model() && self.conversation.wants_turn() && self.active_change().is_none()
+        self.has_model() && self.conversation.wants_turn(self.active_change().is_some())
     }
 
     /// A finding's remedy, for the first alert that no model is working on and no change has addressed.
@@ -146,7 +153,7 @@ impl Session {
         };
         self.cases.iter().enumerate().filter(open).find_map(|(index, case)| {
             let (finding, name, plan) = case.assessment.as_ref()?.choice()?;
-            Some(self.proposal(plan.clone(), finding.say.clone(), Proposer::Finding, Some((index, name.into()))))
+            Some(self.proposal(plan.clone(), finding.say.clone(), Proposer::Finding, index, Some(name.into())))
         })
     }
 
@@ -155,18 +162,20 @@ impl Session {
         plan: Plan,
         reason: String,
         by: Proposer,
-        remedy: Option<(usize, String)>,
+        index: usize,
+        remedy: Option<String>,
     ) -> Proposal {
-        let case = remedy.as_ref().and_then(|(index, _)| self.cases.get(*index));
+        let case = self.cases.get(index);
         let choice = case.and_then(|case| case.assessment.as_ref()).and_then(Assessment::choice);
-        let chosen_by_a_finding = choice.is_some_and(|(_, _, chosen)| *chosen == plan);
+        let chosen_by_a_finding = remedy.is_some() && choice.is_some_and(|(_, _, chosen)| *chosen == plan);
         let gate = match self.settings.autonomy {
             Autonomy::Observe => Gate::Observe,
             Autonomy::Auto if chosen_by_a_finding => Gate::Auto,
             Autonomy::Auto | Autonomy::Ask => Gate::Approval,
         };
-        let hold = case.or(self.leading_case()).map(|case| case.opening.hold).unwrap_or_default();
-        Proposal { plan, reason, by, remedy, gate, hold }
+        let hold = case.map(|case| case.opening.hold).unwrap_or_default();
+        let prometheus_lag = self.start.as_ref().and_then(|start| start.prometheus_lag);
+        Proposal { plan, reason, by, case: index, remedy, gate, hold, prometheus_lag }
     }
 
     fn final_outcome(&self) -> Outcome {

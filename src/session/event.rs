@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AlertId, Ending, Exit, Input, Opening, Outcome, Proposal, Report, Start, Step, Turn};
+use super::{AlertId, Ending, Exit, Input, Opening, Outcome, Proposal, Reading, Report, Start, Step, Turn};
 use crate::{
     alert::{Alert, Target},
     catalog::{Assessment, Playbook, Settings},
@@ -28,7 +28,7 @@ pub enum Event {
         settings: Settings,
         case: Arc<CaseOpening>,
     },
-    /// An alert is still sent, well after it was fixed.
+    /// An alert is still sent, well after the session ended.
     Reopened {
         case: Arc<CaseOpening>,
     },
@@ -70,7 +70,25 @@ pub enum Event {
         report: Report,
     },
 
+    /// A question or advice. `message` is its id in the chat.
+    Said {
+        by: String,
+        text: String,
+        message: String,
+    },
+    TakenOver {
+        by: String,
+    },
+
     Proposed(Proposal),
+    Reminded {
+        change: u32,
+    },
+    /// A change that was to run unasked asks after all.
+    AutonomyWithdrawn {
+        change: u32,
+        reason: String,
+    },
     Approved {
         change: u32,
         by: String,
@@ -96,7 +114,9 @@ pub enum Event {
     },
     Checked {
         change: u32,
-        step: Step,
+        step: Option<Step>,
+        reading: Option<Reading>,
+        after_a_gap: bool,
     },
     UndoStarted {
         change: u32,
@@ -117,7 +137,7 @@ pub enum Event {
 }
 
 impl Event {
-    /// `None` for routine steps.
+    /// `None` for routine steps, and for those that the audit logs.
     pub fn log_line(&self) -> Option<String> {
         Some(match self {
             Self::Opened { target, case, .. } => {
@@ -134,10 +154,6 @@ impl Event {
             }
             Self::ModelStopped { reason } => format!("the model stopped: {reason}"),
             Self::Reported { report, .. } => format!("the model reports: {}", report.cause),
-            Self::Proposed(proposal) => format!("proposed: {}", proposal.plan.command),
-            Self::Approved { change, by } => format!("change {change} approved by {by}"),
-            Self::ChangeStarted { change, .. } => format!("change {change} started"),
-            Self::ChangeEnded { change, ending } => format!("change {change}: {ending}"),
             Self::Finished { outcome } => format!("finished: {}", serde_json::json!(outcome).as_str()?),
             _ => return None,
         })

@@ -15,6 +15,7 @@ mod prompt;
 mod step;
 #[cfg(test)]
 mod tests;
+mod verification;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -27,14 +28,17 @@ pub use due::{Due, Effect};
 pub use event::{CaseOpening, Event, Probe, Record};
 pub use id::{AlertId, ApprovalId, SessionId};
 pub use step::{Exit, Step};
+pub use verification::{Reading, Verification};
 
 use crate::{
     alert::Target,
     catalog::{Assessment, Settings},
+    period::Period,
 };
 
 /// More alerts than this on one target say nothing new, and would swamp the message and the model.
 pub const MAX_CASES: usize = 32;
+const MAX_REPLIES: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -49,6 +53,10 @@ pub struct Session {
     pub changes: Vec<Change>,
     /// The first change since the session last reopened. Earlier ones are history.
     first_change: usize,
+    /// The ids of the replies that people have written in its thread.
+    heard: Vec<String>,
+    pub taken_over_by: Option<String>,
+    pub reopenings: u32,
     pub end: Option<(Outcome, Timestamp)>,
 }
 
@@ -56,6 +64,8 @@ pub struct Session {
 pub struct Start {
     pub model: Option<String>,
     pub rounds: u16,
+    /// Set when Prometheus is to confirm a fix.
+    pub prometheus_lag: Option<Period>,
 }
 
 /// One alert within a session, with what was learned of it.
@@ -131,13 +141,35 @@ impl Session {
         ApprovalId { session: self.id.clone(), change: change.number }
     }
 
+    /// The cases that a current change is meant to fix.
+    pub fn cases_of<'a>(&'a self, change: &'a Change) -> impl Iterator<Item = &'a Case> {
+        change.cases.iter().filter_map(|index| self.cases.get(*index))
+    }
+
+    /// Whether a reply is news to a session that is still open.
+    pub fn would_hear(&self, message: &str) -> bool {
+        self.end.is_none() && self.heard.len() < MAX_REPLIES && !self.heard.iter().any(|heard| heard == message)
+    }
+
+    pub fn replies(&self) -> usize {
+        self.heard.len()
+    }
+
+    pub fn has_model(&self) -> bool {
+        self.start.as_ref().is_some_and(|start| start.model.is_some()) && self.conversation.stopped.is_none()
+    }
+
+    fn firing(&self) -> impl Iterator<Item = (usize, &Case)> + Clone {
+        self.cases.iter().enumerate().filter(|(_, case)| !case.resolved)
+    }
+
     pub fn has_alert(&self, alert: &AlertId) -> bool {
         self.cases.iter().any(|case| case.opening.id == *alert)
     }
 
     /// The case that the message is about: the one being changed, or else the first that still fires.
     pub fn leading_case(&self) -> Option<&Case> {
-        let changed = self.current_changes().last().and_then(|change| self.cases.get(*change.cases.first()?));
+        let changed = self.current_changes().last().and_then(|change| self.cases.get(change.proposal.case));
         changed.or_else(|| self.cases.iter().find(|case| !case.resolved)).or(self.cases.first())
     }
 

@@ -5,7 +5,10 @@ use std::fmt::Write as _;
 use serde_json::json;
 
 use super::{CaseOpening, Change, Ending, Opening, Probe, Request, Session, Step, Tool};
-use crate::{catalog::Assessment, text};
+use crate::{
+    catalog::{Assessment, Plan},
+    text,
+};
 
 pub const LAST_TURN: &str = "This is your last turn. Call report with what you know.";
 pub const CUT_SHORT: &str = "Not run: your reply was cut off. Send a shorter one.";
@@ -40,6 +43,7 @@ fn opening(host: &str) -> Opening {
         parameters: json!({"type": "object", "properties": properties, "required": required}),
     };
     let why = string("For a change: the cause, and why this helps, in one sentence");
+    let alert = json!({"type": "integer", "description": "For a change, when there are several alerts: its number"});
     let tools = vec![
         tool(
             "ssh_execute",
@@ -49,13 +53,14 @@ fn opening(host: &str) -> Opening {
                 "reason": why,
                 "verify": string("For a change: a read that fails now, and exits 0 once the fault is gone"),
                 "undo": string("For a change: the command that reverses it, if there is one"),
+                "alert": alert,
             }),
             &["command", "reason"],
         ),
         tool(
             "run_remedy",
             "Propose one of the listed remedies.",
-            json!({"name": {"type": "string"}, "reason": why}),
+            json!({"name": {"type": "string"}, "reason": why, "alert": alert}),
             &["name", "reason"],
         ),
         tool(
@@ -72,11 +77,16 @@ fn opening(host: &str) -> Opening {
     Opening { system, tools }
 }
 
-pub(super) fn brief(case: &CaseOpening, probes: &[Probe], assessment: &Assessment) -> String {
+pub(super) fn brief(index: usize, case: &CaseOpening, probes: &[Probe], assessment: &Assessment) -> String {
     let pairs = case.alert.labels.iter().chain(&case.alert.annotations).filter(|(name, _)| *name != "alertname");
     let pairs: String =
         pairs.map(|(name, value)| format!("\n{name}: {}", text::clip(&text::one_line(value), LABEL_CHARS))).collect();
-    let mut brief = format!("Alert: {}{}", text::clip(case.alert.name(), LABEL_CHARS), text::clip(&pairs, ALERT_CHARS));
+    let mut brief = format!(
+        "Alert {}: {}{}",
+        index + 1,
+        text::clip(case.alert.name(), LABEL_CHARS),
+        text::clip(&pairs, ALERT_CHARS)
+    );
     if !assessment.prompt.is_empty() {
         let _ = write!(brief, "\n\n{}", assessment.prompt);
     }
@@ -99,6 +109,14 @@ pub(super) fn result(step: &Step) -> String {
         (true, false) => step.excerpt.clone(),
         (false, _) => format!("{}\n({})", step.excerpt, step.exit).trim_start().into(),
     }
+}
+
+pub(super) fn said(person: &str, text: &str) -> String {
+    format!("{person} writes in the thread: {text}\nAnswer briefly in plain text, after any reads that you need.")
+}
+
+pub(super) fn proposed_by_playbook(plan: &Plan) -> String {
+    format!("The playbook has proposed `{}`.", plan.command)
 }
 
 pub(super) fn change_ended(change: &Change, ending: &Ending) -> String {

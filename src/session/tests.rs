@@ -16,13 +16,14 @@ struct Run {
     session: Session,
     now: Timestamp,
     config: Config,
+    reading: Option<Reading>,
 }
 
 fn case(number: u64) -> Arc<CaseOpening> {
     Arc::new(CaseOpening {
         id: AlertId::new(number, 0),
         title: format!("alert {number}"),
-        alert: Alert::firing(labels(&[("alertname", "A")])),
+        alert: Alert::firing(labels(&[("alertname", &format!("A{number}"))])),
         rule: "rule".into(),
         playbook: serde_json::from_value(json!({"name": "playbook", "target": "host"})).unwrap(),
         hold: Period::seconds(30),
@@ -38,6 +39,7 @@ impl Run {
             quorum: 1,
             autonomy: Autonomy::Ask,
             expiry: Period::minutes(60),
+            remind: Period::minutes(15),
         };
         let (now, event) =
             (Timestamp::UNIX_EPOCH, Event::Opened { target: "host/web".parse().unwrap(), settings, case: case(0) });
@@ -45,9 +47,10 @@ impl Run {
         let mut run = Self {
             session,
             now,
+            reading: None,
             config: serde_json::from_value(json!({"people": {"alice": {"role": "admin"}}})).unwrap(),
         };
-        run.apply(Event::Started(Start { model: None, rounds: 16 }));
+        run.apply(Event::Started(Start { model: None, rounds: 16, prometheus_lag: None }));
         run.probe(0, Some("restart"));
         run
     }
@@ -101,7 +104,12 @@ impl Run {
             self.now = self.session.due(self.now).wake_at.unwrap_or(self.now);
             let change = self.session.changes.len() as u32;
             assert_eq!(self.session.due(self.now).effects, [Effect::Check { change }]);
-            self.apply(Event::Checked { change, step: Step::without_result("check", at(self.now.as_second())) });
+            self.apply(Event::Checked {
+                change,
+                step: Some(Step::without_result("check", at(self.now.as_second()))),
+                reading: self.reading.clone(),
+                after_a_gap: false,
+            });
             checks += 1;
         }
         checks
@@ -111,7 +119,7 @@ impl Run {
 #[test]
 fn a_waiting_session_needs_only_a_timer() {
     let run = Run::waiting();
-    assert_eq!(run.session.due(run.now), Due { effects: vec![], wake_at: Some(Period::minutes(60).after(run.now)) });
+    assert_eq!(run.session.due(run.now), Due { effects: vec![], wake_at: Some(Period::minutes(15).after(run.now)) });
 }
 
 #[test]
@@ -145,6 +153,20 @@ fn the_check_has_settle_to_pass_and_must_last_through_hold() {
 }
 
 #[test]
+fn an_expression_gets_its_window_to_clear_and_a_very_long_one_condemns_nothing() {
+    for (window, outcome, ends_after) in [(5, Outcome::NotFixed, 30 + 120 + 300), (360, Outcome::Unverified, 30 + 120)]
+    {
+        let mut run = Run::waiting();
+        run.session.changes[0].proposal.prometheus_lag = Some(Period::minutes(2));
+        run.approve_and_run(1);
+        run.reading = Some(Reading::Firing { window: Period::minutes(window) });
+        assert!(run.check(|_| Exit::Status(0)) < 120);
+        assert_eq!(run.session.outcome(), Some(outcome));
+        assert!((ends_after..ends_after + 20).contains(&run.now.as_second()));
+    }
+}
+
+#[test]
 fn missing_data_is_no_fix() {
     for exit in [Exit::Unreachable("down".into()), Exit::Status(127), Exit::TimedOut(Period::seconds(30))] {
         let mut run = Run::verifying();
@@ -174,7 +196,7 @@ fn a_reopened_session_asks_again_and_the_old_approval_is_spent() {
     run.check(|_| Exit::Status(0));
     run.apply(Event::Reopened { case: case(0) });
     assert_eq!(run.session.due(run.now).effects, [Effect::Start]);
-    run.apply(Event::Started(Start { model: None, rounds: 16 }));
+    run.apply(Event::Started(Start { model: None, rounds: 16, prometheus_lag: None }));
     run.probe(0, Some("restart"));
     assert_eq!(run.session.pending_approval().map(|change| change.number), Some(2));
     assert!(matches!(

@@ -4,8 +4,10 @@
 //! landed, and there is no transaction across keys; so each hand-over built on it is safe to repeat.
 
 pub mod alerts;
+pub mod audit;
 mod embedded;
 pub mod index;
+pub mod pauses;
 mod sessions;
 mod table;
 
@@ -13,7 +15,7 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 
 pub use embedded::SledStore;
-pub use sessions::{DecideError, OUTPUTS, Output, Sessions};
+pub use sessions::{OUTPUTS, Output, Sessions};
 pub use table::{Follower, Table, caught_up};
 
 /// A place in a log, or the revision of a key. 0 comes before all, and means "absent".
@@ -24,11 +26,10 @@ pub type Sequence = u64;
 pub enum Log {
     Inbox,
     Sessions,
-    Audit,
 }
 
 impl Log {
-    const ALL: [Self; 3] = [Self::Inbox, Self::Sessions, Self::Audit];
+    const ALL: [Self; 2] = [Self::Inbox, Self::Sessions];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

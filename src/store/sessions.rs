@@ -11,13 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Expect, Log, Result, Sequence, Store, StoreError, Table, encode};
 use crate::{
-    catalog::Catalog,
-    session::{ApprovalId, Decision, Event, Record, Refusal, Session, SessionId},
+    session::{Event, Record, Session, SessionId},
     text,
 };
 
 const CACHED_SESSIONS: NonZeroUsize = NonZeroUsize::new(512).unwrap();
-const MAX_REASON: usize = 2000;
+const MAX_LOG_LINE: usize = 2000;
 
 /// What is kept of a step's output when the journal's excerpt is not all of it. Keys start with the session's id.
 pub const OUTPUTS: Table<Output> = Table::new("output");
@@ -26,14 +25,6 @@ pub const OUTPUTS: Table<Output> = Table::new("output");
 pub struct Output {
     pub stdout: String,
     pub stderr: String,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum DecideError {
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-    #[error(transparent)]
-    Store(#[from] StoreError),
 }
 
 pub struct Sessions {
@@ -94,7 +85,7 @@ impl Sessions {
     }
 
     /// `None` when there is no such session. If another write comes first, `next` is asked again.
-    async fn try_update<E: Send>(
+    pub async fn try_update<E: Send>(
         &self,
         id: &SessionId,
         mut next: impl FnMut(&Session, Timestamp) -> Result<Event, E> + Send,
@@ -118,28 +109,8 @@ impl Sessions {
     async fn append(&self, id: &SessionId, after: Sequence, record: &Record) -> Result<()> {
         self.store.append(Log::Sessions, id.as_str(), Expect::At(after), encode(record)?).await?;
         if let Some(line) = record.event.log_line() {
-            tracing::info!(session = %id, "{}", text::clip(&text::visible(&text::one_line(&line)), MAX_REASON));
+            tracing::info!(session = %id, "{}", text::clip(&text::visible(&text::one_line(&line)), MAX_LOG_LINE));
         }
         Ok(())
-    }
-
-    /// The one way in for a decision, from chat or the API. It returns the session as the decision left it.
-    pub async fn decide(
-        &self,
-        approval: &ApprovalId,
-        person: &str,
-        decision: Decision,
-        catalog: &Catalog,
-    ) -> Result<Arc<Session>, DecideError> {
-        let decision = match decision {
-            Decision::Approve => Decision::Approve,
-            Decision::Reject { reason } => {
-                let reason = reason
-                    .map(|reason| text::clip(catalog.redactor.redact(reason.trim()).as_ref(), MAX_REASON).into_owned());
-                Decision::Reject { reason: reason.filter(|reason| !reason.is_empty()) }
-            }
-        };
-        let decide = |session: &Session, now| session.decide(approval.change, person, &decision, &catalog.config, now);
-        Ok(self.try_update(&approval.session, decide).await?.ok_or(Refusal::NotFound)??)
     }
 }

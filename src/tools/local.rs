@@ -2,26 +2,26 @@
 
 use std::{os::unix::process::ExitStatusExt, process::Stdio};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     process::Command,
     time::{sleep, timeout},
 };
 
-use super::{Job, OUTPUT_LAG, Purpose, capture::Capture};
+use super::{GRACE, Job, OUTPUT_LAG, Purpose, capture::Capture};
 use crate::session::Exit;
 
 /// All that a command inherits. The rest of the daemon's environment may hold its secrets.
 const INHERITED: [&str; 4] = ["PATH", "HOME", "USER", "TZ"];
 
-/// Signals the command and all that it started, unless it has ended by itself.
-struct Group(Option<Pid>, Signal);
+/// Kills the command and all that it started, unless it has ended by itself.
+struct Group(Option<Pid>);
 
 impl Drop for Group {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
-            let _ = kill_process_group(leader, self.1);
+            let _ = kill_process_group(leader, Signal::KILL);
         }
     }
 }
@@ -36,7 +36,7 @@ pub async fn run(script: &str, job: &Job<'_>, [stdout, stderr]: [&mut Capture<'_
         Err(error) => return Exit::Unreachable(format!("cannot start /bin/sh on this machine: {error}")),
     };
     let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-    let mut group = Group(leader, if job.purpose == Purpose::Read { Signal::KILL } else { Signal::TERM });
+    let mut group = Group(leader);
     let pipes = futures_util::future::join(drain(child.stdout.take(), stdout), drain(child.stderr.take(), stderr));
     let finished = async {
         tokio::pin!(pipes);
@@ -49,7 +49,19 @@ pub async fn run(script: &str, job: &Job<'_>, [stdout, stderr]: [&mut Capture<'_
         }
     };
     match timeout(job.timeout.0, finished).await {
-        Err(_) => Exit::TimedOut(job.timeout),
+        Err(_) => {
+            if let Some(leader) = leader.filter(|_| job.purpose == Purpose::Change) {
+                let _ = kill_process_group(leader, Signal::TERM);
+                let all_gone = async {
+                    let _ = child.wait().await;
+                    while test_kill_process_group(leader).is_ok() {
+                        sleep(GRACE / 100).await;
+                    }
+                };
+                group.0 = timeout(GRACE, all_gone).await.err().map(|_| leader);
+            }
+            Exit::TimedOut(job.timeout)
+        }
         Ok(Err(error)) => Exit::Lost(error.to_string()),
         Ok(Ok(status)) => {
             group.0 = None;

@@ -3,9 +3,12 @@
 mod capture;
 mod known_hosts;
 mod local;
+mod prometheus;
 mod ssh;
 
 use std::time::{Duration, Instant};
+
+pub use prometheus::Prometheus;
 
 use self::capture::Capture;
 use crate::{catalog::Site, period::Period, policy::Redactor, session::Exit, store::Output};
@@ -15,6 +18,9 @@ const PREAMBLE: &str =
     r#"export PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin" LANG=C.UTF-8 LANGUAGE= PAGER=cat; unset LC_ALL;"#;
 /// How long output may lag behind the exit. A daemon that the command started may hold the pipe open for ever.
 const OUTPUT_LAG: Duration = Duration::from_millis(500);
+
+/// How long a change that was asked to stop has, before it is killed.
+const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -78,7 +84,7 @@ fn sudo_refusal(site: &Site, job: &Job, exit: &Exit, output: &Output) -> Option<
     let said = output.stderr.lines().filter(|_| failed_under_sudo).find(|line| {
         (line.contains("sudo") || line.starts_with("Sorry, user")) && SIGNS.iter().any(|sign| line.contains(sign))
     })?;
-    let user = site.entry.ssh.as_ref().map_or("stanch's user", |ssh| &ssh.user);
+    let user = site.entry.ssh.as_ref().map_or("stanch's user", |ssh| ssh::Login::new(ssh, job.purpose).user);
     let advice = format!(
         "sudo on {} refused ({said}). Give {user} a NOPASSWD line for this command in sudoers, or run it yourself.",
         site.name

@@ -1,7 +1,8 @@
-//! Runs commands over SSH, on one checked and reused connection per host.
+//! Runs commands over SSH, on one checked and reused connection per host and account.
 
 use std::{
     collections::HashMap,
+    path::Path,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -17,8 +18,12 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use super::{Job, OUTPUT_LAG, Purpose, capture::Capture, known_hosts};
-use crate::{alert::HostName, catalog::config::Ssh, session::Exit};
+use super::{GRACE, Job, OUTPUT_LAG, Purpose, capture::Capture, known_hosts};
+use crate::{
+    alert::HostName,
+    catalog::{Secret, config::Ssh},
+    session::Exit,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const OPEN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,14 +32,31 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const CHANNELS_PER_HOST: usize = 6;
 
 #[derive(Default)]
-pub struct Connections(Mutex<HashMap<HostName, (Arc<Link>, Instant)>>);
+pub struct Connections(Mutex<HashMap<Account, (Arc<Link>, Instant)>>);
 
+type Account = (HostName, String);
 type Connection = Arc<Handle<HostKeyCheck>>;
 
 struct Link {
     /// The last attempt to connect, and when it ended.
     connection: tokio::sync::Mutex<Option<(Result<Connection, String>, Instant)>>,
     channels: Semaphore,
+}
+
+/// How to sign in for one purpose.
+pub struct Login<'a> {
+    pub user: &'a str,
+    key: &'a Secret,
+    port: u16,
+    known_hosts: &'a Path,
+}
+
+impl<'a> Login<'a> {
+    pub fn new(ssh: &'a Ssh, purpose: Purpose) -> Self {
+        let reader = ssh.reads.as_ref().filter(|_| purpose == Purpose::Read);
+        let (user, key) = reader.map_or((&ssh.user, &ssh.key), |reader| (&reader.user, &reader.key));
+        Self { user, key, port: ssh.port, known_hosts: &ssh.known_hosts }
+    }
 }
 
 impl Connections {
@@ -46,7 +68,8 @@ impl Connections {
         job: &Job<'_>,
         captures: [&mut Capture<'_>; 2],
     ) -> Exit {
-        let (link, asked) = (self.link(host), Instant::now());
+        let ssh = &Login::new(ssh, job.purpose);
+        let (link, asked) = (self.link(host, ssh.user), Instant::now());
         let Ok(_permit) = timeout(job.timeout.0, link.channels.acquire()).await else {
             return Exit::Unreachable(format!(
                 "{host} is still busy with {CHANNELS_PER_HOST} earlier commands after {}.",
@@ -60,9 +83,13 @@ impl Connections {
         // The account's own shell need not be sh; this much it reads the same way.
         let wrapped = format!("exec sh -c '{}'", script.replace('\'', r"'\''"));
         let exit = execute(&mut channel, wrapped, job, captures).await;
-        let _ = timeout(OPEN_TIMEOUT, async {
+        let _ = timeout(GRACE + OPEN_TIMEOUT, async {
             if matches!(exit, Exit::TimedOut(_)) {
-                channel.signal(if job.purpose == Purpose::Read { Sig::KILL } else { Sig::TERM }).await?;
+                if job.purpose == Purpose::Change {
+                    channel.signal(Sig::TERM).await?;
+                    let _ = timeout(GRACE, async { while channel.wait().await.is_some() {} }).await;
+                }
+                channel.signal(Sig::KILL).await?;
             }
             channel.close().await
         })
@@ -70,12 +97,12 @@ impl Connections {
         exit
     }
 
-    fn link(&self, host: &HostName) -> Arc<Link> {
+    fn link(&self, host: &HostName, user: &str) -> Arc<Link> {
         let mut links = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let new = || {
             (Arc::new(Link { connection: None.into(), channels: Semaphore::new(CHANNELS_PER_HOST) }), Instant::now())
         };
-        let (link, last_used) = links.entry(host.clone()).or_insert_with(new);
+        let (link, last_used) = links.entry((host.clone(), user.into())).or_insert_with(new);
         *last_used = Instant::now();
         link.clone()
     }
@@ -126,7 +153,7 @@ impl Link {
     async fn open_channel(
         &self,
         host: &HostName,
-        ssh: &Ssh,
+        ssh: &Login<'_>,
         asked: Instant,
         patience: Duration,
     ) -> Result<Channel<Msg>, String> {
@@ -152,7 +179,7 @@ impl Link {
     async fn handle(
         &self,
         host: &HostName,
-        ssh: &Ssh,
+        ssh: &Login<'_>,
         asked: Instant,
         stale: Option<&Connection>,
     ) -> Result<Connection, String> {
@@ -174,7 +201,7 @@ impl Link {
     }
 }
 
-fn unreachable(host: &HostName, ssh: &Ssh, cause: &str) -> String {
+fn unreachable(host: &HostName, ssh: &Login<'_>, cause: &str) -> String {
     format!(
         "Cannot reach {host} on SSH port {} ({cause}). Check that the host is up, and that stanch's machine may reach it.",
         ssh.port
@@ -182,10 +209,10 @@ fn unreachable(host: &HostName, ssh: &Ssh, cause: &str) -> String {
 }
 
 /// The error says what to do.
-async fn connect(host: &HostName, ssh: &Ssh) -> Result<Handle<HostKeyCheck>, String> {
+async fn connect(host: &HostName, ssh: &Login<'_>) -> Result<Handle<HostKeyCheck>, String> {
     let (file, port) = (ssh.known_hosts.display(), ssh.port);
     // Read each time, so that adding a host's key needs no restart.
-    let text = tokio::fs::read(&ssh.known_hosts)
+    let text = tokio::fs::read(ssh.known_hosts)
         .await
         .map_err(|error| format!("Cannot read {file} ({error}). Check `ssh.known_hosts`."))?;
     let name = if port == 22 { host.to_string() } else { format!("[{host}]:{port}") };
@@ -219,7 +246,7 @@ async fn connect(host: &HostName, ssh: &Ssh) -> Result<Handle<HostKeyCheck>, Str
         decode_secret_key(ssh.key.expose(), None).map_err(|error| format!("`ssh.key` is not usable: {error}."))?;
     let hash =
         if key.algorithm().is_rsa() { handle.best_supported_rsa_hash().await.ok().flatten().flatten() } else { None };
-    let signed_in = handle.authenticate_publickey(&ssh.user, PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await;
+    let signed_in = handle.authenticate_publickey(ssh.user, PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await;
     if signed_in.map_err(|error| explain(error.into()))?.success() {
         Ok(handle)
     } else {

@@ -22,14 +22,15 @@ use crate::{
         OUTPUTS, Output, Page,
         alerts::{ALERTS, AlertRecord},
         index::{self, Summary},
+        pauses,
     },
 };
 
 const DEFAULT_LIMIT: usize = 50;
-const MAX_LIMIT: usize = 1000;
+pub const MAX_LIMIT: usize = 1000;
 const MAX_BODY_BYTES: usize = 64 << 10;
 
-type Answer<T> = Result<Json<T>, ApiError>;
+pub(super) type Answer<T> = Result<Json<T>, ApiError>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct List<T> {
@@ -48,7 +49,7 @@ pub struct ListQuery {
 
 impl ListQuery {
     /// One more than was asked for, to learn whether there is a next page.
-    fn page(&self) -> Result<Page, ApiError> {
+    pub(super) fn page(&self) -> Result<Page, ApiError> {
         match self.limit.unwrap_or(DEFAULT_LIMIT) {
             limit @ 1..=MAX_LIMIT => Ok(Page { after: self.after.clone(), descending: true, limit: limit + 1 }),
             _ => Err(ApiError::bad_request(format!("`limit` must be from 1 to {MAX_LIMIT}"))),
@@ -57,7 +58,7 @@ impl ListQuery {
 }
 
 impl<T> List<T> {
-    fn of(total: u64, mut items: Vec<T>, page: &Page, key: impl Fn(&T) -> String) -> Self {
+    pub(super) fn of(total: u64, mut items: Vec<T>, page: &Page, key: impl Fn(&T) -> String) -> Self {
         let more = items.len() == page.limit && items.pop().is_some();
         Self { total, next: items.last().filter(|_| more).map(key), items }
     }
@@ -84,11 +85,13 @@ pub struct Approval {
     /// How many more people must approve.
     pub needs: usize,
     pub expires_at: Timestamp,
+    /// The pause that would hold it.
+    pub paused: Option<String>,
 }
 
 impl Approval {
-    fn of(session: &Session, change: &Change) -> Self {
-        Self {
+    async fn of(app: &App, session: &Session, change: &Change) -> Result<Self, ApiError> {
+        Ok(Self {
             id: session.approval_id(change),
             session: session.id.clone(),
             target: session.target.clone(),
@@ -97,7 +100,8 @@ impl Approval {
             approved_by: change.approvals.clone(),
             needs: session.approvals_needed(change),
             expires_at: change.expires_at,
-        }
+            paused: pauses::stopping(&*app.engine.store, session, change).await?.map(|pause| pause.to_string()),
+        })
     }
 }
 
@@ -173,7 +177,11 @@ pub(super) async fn approvals(
     let mut items = Vec::new();
     for summary in waiting {
         let session = app.engine.sessions.load(&summary.id).await?;
-        items.extend(session.and_then(|session| Some(Approval::of(&session, session.pending_approval()?))));
+        if let Some(session) = &session
+            && let Some(change) = session.pending_approval()
+        {
+            items.push(Approval::of(&app, session, change).await?);
+        }
     }
     Ok(Json(List { total, items, next }))
 }
@@ -196,7 +204,7 @@ pub(super) async fn reject(
     decide(&app, &person, &id?.0, Decision::Reject { reason }).await
 }
 
-async fn optional_json<T: Default + serde::de::DeserializeOwned>(body: Body) -> Result<T, ApiError> {
+pub(super) async fn optional_json<T: Default + serde::de::DeserializeOwned>(body: Body) -> Result<T, ApiError> {
     match read_body(body, MAX_BODY_BYTES).await?.trim_ascii() {
         b"" => Ok(T::default()),
         json => {
@@ -206,9 +214,7 @@ async fn optional_json<T: Default + serde::de::DeserializeOwned>(body: Body) -> 
 }
 
 async fn decide(app: &App, person: &Person, id: &ApprovalId, decision: Decision) -> Answer<Approval> {
-    let session = app.engine.sessions.decide(id, &person.name, decision, &app.engine.catalog).await?;
-    session
-        .change(id.change)
-        .map(|change| Json(Approval::of(&session, change)))
-        .ok_or_else(|| ApiError::not_found(session::Refusal::NotFound))
+    let session = app.engine.decide(id, &person.name, decision).await?;
+    let change = session.change(id.change).ok_or_else(|| ApiError::not_found(session::Refusal::NotFound))?;
+    Approval::of(app, &session, change).await.map(Json)
 }

@@ -8,10 +8,7 @@ use axum::{
 };
 use serde_json::json;
 
-use crate::{
-    session::Refusal,
-    store::{DecideError, StoreError},
-};
+use crate::{engine::ControlError, session::Refusal, store::StoreError};
 
 pub struct ApiError {
     pub status: StatusCode,
@@ -46,13 +43,13 @@ impl From<StoreError> for ApiError {
     }
 }
 
-impl From<DecideError> for ApiError {
-    fn from(error: DecideError) -> Self {
+impl From<ControlError> for ApiError {
+    fn from(error: ControlError) -> Self {
         let status = match &error {
-            DecideError::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
-            DecideError::Refused(Refusal::NotFound) => StatusCode::NOT_FOUND,
-            DecideError::Refused(Refusal::NotAnApprover { .. }) => StatusCode::FORBIDDEN,
-            DecideError::Refused(_) => StatusCode::CONFLICT,
+            ControlError::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+            ControlError::Refused(Refusal::NotFound | Refusal::Unknown(_)) => StatusCode::NOT_FOUND,
+            ControlError::Refused(Refusal::NotAnApprover { .. } | Refusal::Role { .. }) => StatusCode::FORBIDDEN,
+            ControlError::Refused(_) => StatusCode::CONFLICT,
         };
         Self::new(status, error)
     }

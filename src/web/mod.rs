@@ -2,6 +2,7 @@
 
 pub mod api;
 mod auth;
+pub mod control;
 mod error;
 mod webhook;
 
@@ -36,6 +37,10 @@ pub fn router(engine: Arc<Engine>, signer: Signer) -> Router {
         .route("/api/approvals", get(api::approvals))
         .route("/api/approvals/{id}/approve", post(api::approve))
         .route("/api/approvals/{id}/reject", post(api::reject))
+        .route("/api/pauses", get(control::pauses))
+        .route("/api/pause", post(control::pause))
+        .route("/api/resume", post(control::resume))
+        .route("/api/audit", get(control::audit))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such route; alerts go to POST /webhook"))

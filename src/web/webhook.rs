@@ -64,7 +64,7 @@ async fn take_in(app: &App, request: Request) -> Result<Json<Receipt>, ApiError>
     })?;
     let unreadable: Vec<_> = entries
         .iter()
-        .filter_map(|entry| if let Entry::Unreadable(cause) = entry { Some(cause.clone()) } else { None })
+        .filter_map(|entry| if let Entry::Unreadable { cause, .. } = entry { Some(cause.clone()) } else { None })
         .collect();
     let accepted = entries.len() - unreadable.len();
     app.engine.inbox.accept(entries).await?;

@@ -1,10 +1,12 @@
 //! Runs an approved change at most once, then its check, and perhaps its undo.
 
-use super::{RETRY, Workers};
+use jiff::Timestamp;
+
+use super::{RETRY, Workers, clearance::Clearance};
 use crate::{
     catalog::Site,
-    session::{Change, Effect, Ending, Event, Exit, Phase, Session, Step},
-    store::Result,
+    session::{Change, Effect, Ending, Event, Exit, Phase, Reading, Session, Step},
+    store::{Result, pauses},
     text,
     tools::Purpose,
 };
@@ -16,17 +18,18 @@ const CHECK_EXCERPT_BYTES: usize = 600;
 impl Workers {
     pub(super) async fn run_change(&self, session: &Session, number: u32) -> Result<()> {
         let Some(change) = session.change(number) else { return Ok(()) };
-        let (effect, plan) = (Effect::Run { change: number }, &change.proposal.plan);
+        let (effect, command) = (Effect::Run { change: number }, &change.proposal.plan.command);
         // Only one runner is ever in flight, so an intent that this one did not write is a dead one's.
         if change.phase == Phase::Running {
-            let step = Step::without_result(&plan.command, Exit::Lost(INTERRUPTED.into()));
+            let step = Step::without_result(command, Exit::Lost(INTERRUPTED.into()));
             return self.record(session, effect, Event::ChangeRan { change: number, step }).await.map(drop);
         }
-        let Some(cleared) = self.stopping.run_until_cancelled(self.clear(session, change)).await else { return Ok(()) };
-        let (site, check_passed_before) = match cleared? {
-            Ok(cleared) => cleared,
-            Err(event) => return self.record(session, effect, *event).await.map(drop),
-        };
+        let (site, check_passed_before) =
+            match self.stopping.run_until_cancelled(self.clear(session, change)).await.transpose()? {
+                Some(Clearance::Go { site, check_passed_before }) => (site, check_passed_before),
+                Some(Clearance::Stop(event)) => return self.record(session, effect, *event).await.map(drop),
+                None => return Ok(()),
+            };
         let intent = Event::ChangeStarted {
             change: number,
             timeout: self.catalog.config.limits.change_timeout,
@@ -37,50 +40,50 @@ impl Workers {
             ready.then(|| intent.clone())
         };
         if self.sessions.update(&session.id, start).await? {
-            let step =
-                self.step(session, &plan.command, &self.execute(&site, &plan.command, Purpose::Change).await).await;
+            let step = self.send(session, change, &site, command).await;
             self.insist(session, effect, Event::ChangeRan { change: number, step }).await?;
         }
         Ok(())
     }
 
-    /// Makes sure that the change may start now. If it may not, the event says why.
-    async fn clear<'a>(
-        &'a self,
-        session: &'a Session,
-        change: &Change,
-    ) -> Result<Result<(Site<'a>, bool), Box<Event>>> {
-        let (number, plan) = (change.number, &change.proposal.plan);
-        let end = |ending| Ok(Err(Box::new(Event::ChangeEnded { change: number, ending })));
-        let site = match self.catalog.site(&session.target).and_then(|site| site.permits(plan).map(|()| site)) {
-            Ok(site) => site,
-            Err(reason) => return end(Ending::CalledOff { reason }),
-        };
-        if let Some(reason) = self.claim_target(session, change).await? {
-            return Ok(Err(Box::new(Event::ChangeHeld { change: number, reason })));
+    /// A pause that came while the change was being cleared still stops it.
+    async fn send(&self, session: &Session, change: &Change, site: &Site<'_>, command: &str) -> Step {
+        match pauses::stopping(&*self.store, session, change).await {
+            Ok(None) => self.step(session, command, &self.execute(site, command, Purpose::Change).await).await,
+            Ok(Some(pause)) => Step::without_result(command, Exit::Refused(format!("{pause}."))),
+            Err(error) => Step::without_result(command, Exit::Refused(format!("{error}."))),
         }
-        let mut check_passed_before = false;
-        if let Some(verify) = plan.verify.as_ref().filter(|_| change.proposal.remedy.is_none()) {
-            check_passed_before = self.execute(&site, verify, Purpose::Read).await.exit == Exit::Status(0);
-        }
-        Ok(Ok((site, check_passed_before)))
-    }
-
-    /// Looks once, after a pause, whether a held change may try again.
-    pub(super) async fn release(&self, session: &Session, number: u32) -> Result<()> {
-        tokio::time::sleep(RETRY / 4).await;
-        let Some(change) = session.change(number) else { return Ok(()) };
-        if self.target_holder(session, change).await?.0.is_none() {
-            self.record(session, Effect::Release { change: number }, Event::ChangeReleased { change: number }).await?;
-        }
-        Ok(())
     }
 
     pub(super) async fn check(&self, session: &Session, number: u32) -> Result<()> {
-        let Some(verify) = session.change(number).and_then(|change| change.proposal.plan.verify.as_ref()) else {
+        let Some(change @ Change { phase: Phase::Verifying(verification), proposal, .. }) = session.change(number)
+        else {
             return Ok(());
         };
-        let step = match self.catalog.site(&session.target).and_then(|site| site.read(verify).map(|_| site)) {
+        let step = match &proposal.plan.verify {
+            Some(verify) => Some(self.run_check(session, verify).await),
+            None => None,
+        };
+        let after_a_gap =
+            verification.last_check.is_some_and(|last| last < self.started_at) && !proposal.hold.0.is_zero();
+        let mut reading = None;
+        if proposal.prometheus_lag.is_some()
+            && step.as_ref().is_none_or(Step::succeeded)
+            && verification.has_held(proposal, Timestamp::now())
+        {
+            reading = Some(self.read_prometheus(session, change).await.unwrap_or(Reading::NoSuchRule));
+        }
+        self.record(
+            session,
+            Effect::Check { change: number },
+            Event::Checked { change: number, step, reading, after_a_gap },
+        )
+        .await
+        .map(drop)
+    }
+
+    async fn run_check(&self, session: &Session, verify: &str) -> Step {
+        match self.catalog.site(&session.target).and_then(|site| site.read(verify).map(|_| site)) {
             Ok(site) => {
                 let mut ran = self.execute(&site, verify, Purpose::Read).await;
                 for stream in [&mut ran.output.stdout, &mut ran.output.stderr] {
@@ -89,26 +92,46 @@ impl Workers {
                 self.step(session, verify, &ran).await
             }
             Err(why) => Step::without_result(verify, Exit::Refused(why)),
-        };
-        self.record(session, Effect::Check { change: number }, Event::Checked { change: number, step }).await.map(drop)
+        }
     }
 
     pub(super) async fn undo(&self, session: &Session, number: u32) -> Result<()> {
         let Some(change) = session.change(number) else { return Ok(()) };
-        let (effect, plan) = (Effect::Undo { change: number }, &change.proposal.plan);
-        let command = plan.undo.as_deref().unwrap_or_default();
-        let intent = Event::UndoStarted { change: number, timeout: self.catalog.config.limits.change_timeout };
-        let step = if matches!(change.phase, Phase::Undoing { .. }) {
-            Step::without_result(command, Exit::Lost(INTERRUPTED.into()))
-        } else if !self.record(session, effect, intent).await? {
-            return Ok(());
-        } else {
-            match self.catalog.site(&session.target).and_then(|site| site.permits(plan).map(|()| site)) {
-                Ok(site) => self.step(session, command, &self.execute(&site, command, Purpose::Change).await).await,
-                Err(why) => Step::without_result(command, Exit::Refused(why)),
+        let (effect, command) =
+            (Effect::Undo { change: number }, change.proposal.plan.undo.as_deref().unwrap_or_default());
+        let Phase::Verifying(verification) = &change.phase else {
+            let step = Step::without_result(command, Exit::Lost(INTERRUPTED.into()));
+            return self.record(session, effect, Event::UndoRan { change: number, step }).await.map(drop);
+        };
+        // An undo is a change too, so a pause stops it. It does not wait: by then a person has their hands on the target.
+        let pause = pauses::stopping(&*self.store, session, change).await?;
+        let site = match pause.map_or_else(|| self.permitted_site(session, change), |pause| Err(pause.to_string())) {
+            Ok(site) => site,
+            Err(why) => {
+                let reason =
+                    format!("{}; the undo did not run: {why}", verification.failure.as_deref().unwrap_or_default());
+                return self
+                    .record(
+                        session,
+                        effect,
+                        Event::ChangeEnded { change: number, ending: Ending::UndoFailed { reason } },
+                    )
+                    .await
+                    .map(drop);
             }
         };
-        self.insist(session, effect, Event::UndoRan { change: number, step }).await
+        if self
+            .record(
+                session,
+                effect,
+                Event::UndoStarted { change: number, timeout: self.catalog.config.limits.change_timeout },
+            )
+            .await?
+        {
+            let step = self.send(session, change, &site, command).await;
+            self.insist(session, effect, Event::UndoRan { change: number, step }).await?;
+        }
+        Ok(())
     }
 
     /// A change's result cannot be had again, so it waits for a store that is down.

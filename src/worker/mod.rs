@@ -2,7 +2,9 @@
 //!
 //! Workers run effects, not sessions: one that waits for a person is only a record and a timer.
 
+mod autonomy;
 mod change;
+mod clearance;
 mod dispatch;
 mod limits;
 mod probe;
@@ -12,19 +14,19 @@ mod target_lock;
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use dispatch::Dispatcher;
 
 use self::limits::Rate;
 use crate::{
-    catalog::{Catalog, Site},
+    catalog::{Catalog, Site, config::Reader},
     model::Model,
     session::{Effect, Event, Session, SessionId, Start, Step},
-    store::{OUTPUTS, Output, Result, Sessions, Store},
+    store::{OUTPUTS, Output, Result, Sequence, Sessions, Store},
     text,
-    tools::{Hosts, Job, Purpose, Ran},
+    tools::{Hosts, Job, Prometheus, Purpose, Ran},
 };
 
 /// Of a step's output, in the journal and for the model.
@@ -37,6 +39,10 @@ pub struct Workers {
     sessions: Arc<Sessions>,
     hosts: Hosts,
     model: Option<Model>,
+    prometheus: Option<Prometheus>,
+    /// How far the inbox has been routed.
+    routed: watch::Receiver<Sequence>,
+    started_at: Timestamp,
     stopping: CancellationToken,
     /// Three pools, so that a slow model or a long change never delays a probe.
     readers: Semaphore,
@@ -51,12 +57,16 @@ impl Workers {
         catalog: Arc<Catalog>,
         store: Arc<dyn Store>,
         sessions: Arc<Sessions>,
+        routed: watch::Receiver<Sequence>,
         stopping: CancellationToken,
     ) -> Self {
         let limits = &catalog.config.limits;
         let pool = || Semaphore::new(limits.workers.get().into());
         Self {
             model: catalog.config.model.clone().map(|model| Model::new(model, limits.model_timeout)),
+            prometheus: catalog.config.prometheus.clone().map(Prometheus::new),
+            routed,
+            started_at: Timestamp::now(),
             hosts: Hosts::default(),
             readers: pool(),
             changers: pool(),
@@ -105,7 +115,12 @@ impl Workers {
             Effect::Start => {
                 let config = &self.catalog.config;
                 let start = Start {
-                    model: config.model.as_ref().map(|model| model.name.clone()),
+                    model: config
+                        .model
+                        .as_ref()
+                        .filter(|_| !self.catalog.withholds(&session.target, Reader::Model))
+                        .map(|model| model.name.clone()),
+                    prometheus_lag: config.prometheus.as_ref().map(|prometheus| prometheus.lag),
                     rounds: config.limits.rounds.get(),
                 };
                 self.record(session, effect, Event::Started(start)).await.map(drop)

@@ -7,6 +7,7 @@ use futures_util::future::try_join_all;
 
 use super::{Workers, limits};
 use crate::{
+    catalog::config::Reader,
     model::ModelError,
     session::{Call, Effect, Event, Intent, Request, Session, Turn},
     store::Result,
@@ -22,7 +23,9 @@ impl Workers {
     pub(super) async fn ask_model(&self, session: &Session, round: usize) -> Result<()> {
         let request = session.model_request();
         let budget = self.catalog.config.limits.tokens_per_day.get();
-        let answer = if limits::tokens_today(&*self.store).await? >= budget {
+        let answer = if self.catalog.withholds(&session.target, Reader::Model) {
+            Err("this host's output is kept from it (`withhold`)".into())
+        } else if limits::tokens_today(&*self.store).await? >= budget {
             Err(format!("today's {budget} tokens are spent (`limits.tokens_per_day`)"))
         } else {
             self.ask_with_retries(&request).await

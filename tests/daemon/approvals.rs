@@ -2,10 +2,11 @@
 
 use rustix::process::Signal;
 use serde_json::json;
+use stanch::session::{Phase, Record, Session};
 
 use crate::{
     fixture::{FIX, alert, assert_says, begun, broken, broken_with, gated, runs, started},
-    support::wait::until,
+    support::{daemon::Stanch, wait::until},
 };
 
 #[tokio::test]
@@ -28,7 +29,7 @@ async fn nothing_runs_before_a_yes_and_the_check_decides() {
     assert_eq!(answers.iter().filter(|(status, _)| *status == 200).count(), 1);
     stanch.ends(&id, "fixed").await;
     assert_eq!((runs(&stanch), &stanch.get("/api/approvals").await["total"]), (1, &json!(0)));
-    assert_says(&stanch.read("log"), &[&format!("change 1 started session={id}")]);
+    assert_says(&stanch.read("log"), &[&format!("finished: fixed session={id}")]);
 }
 
 #[tokio::test]
@@ -77,8 +78,9 @@ async fn the_outcome_is_what_was_measured() {
     let no_help = "echo ran >> $WORK/runs";
     for (remedy, outcome, words) in [
         (json!({"run": no_help}), "not_fixed", "still fails after 1s"),
-        (json!({"run": no_help, "undo": "echo undone > $WORK/state"}), "undone", "Undone, because"),
+        (json!({"run": no_help, "undo": "echo undone > $WORK/state"}), "undone", "Undone: the check still fails"),
         (json!({"run": no_help, "undo": "exit 9"}), "failed", "was not undone"),
+        (json!({"run": format!("{no_help}; exit 2"), "verify": "true"}), "failed", "exit 2"),
         (json!({"verify": null}), "unverified", "it has no check"),
         (json!({"run": format!("{no_help}; exit 4"), "verify": null}), "failed", "exit 4"),
     ] {
@@ -182,4 +184,39 @@ async fn a_host_taken_out_of_the_inventory_is_not_changed() {
     stanch.approve(&id).await;
     assert_says(&stanch.ends(&id, "cancelled").await, &["not under `hosts`"]);
     assert_eq!(runs(&stanch), 0);
+}
+
+#[tokio::test]
+async fn the_hold_starts_over_after_a_restart_and_a_hangup_stops_nothing() {
+    let mut stanch = started(broken_with(json!({}), json!({"hold": "5m"}))).await;
+    let id = stanch.fire(alert()).await;
+    stanch.signal(Signal::HUP);
+    stanch.approve(&id).await;
+    let hold_began = async |stanch: &Stanch| {
+        let events: Vec<Record> = serde_json::from_value(stanch.session(&id).await["events"].take()).unwrap();
+        let session = Session::fold(&id.parse().unwrap(), &events)?;
+        if let Phase::Verifying(verification) = &session.active_change()?.phase {
+            verification.passing_since
+        } else {
+            None
+        }
+    };
+    let first = until("the check to pass", async || hold_began(&stanch).await).await;
+    stanch.kill_9().await;
+    stanch.start().await;
+    until("the hold to start over", async || hold_began(&stanch).await.filter(|began| *began > first)).await;
+}
+
+#[tokio::test]
+async fn a_change_that_ignores_its_deadline_is_killed() {
+    let mut stanch =
+        broken_with(json!({"run": format!("trap '' TERM; echo $$ > $WORK/pid; {}", gated("true"))}), json!({}));
+    stanch.config["limits"] = json!({"change_timeout": "1s"});
+    stanch.start().await;
+    let id = stanch.fire(alert()).await;
+    stanch.approve(&id).await;
+    stanch.ends(&id, "unverified").await;
+    let command_line = format!("/proc/{}/cmdline", stanch.read("work/pid").trim());
+    until("the change to be gone", async || std::fs::read(&command_line).unwrap_or_default().is_empty().then_some(()))
+        .await;
 }

@@ -3,8 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{alert, assert_says, broken, started},
-    support::daemon::{Stanch, WEBHOOK_TOKEN},
+    fixture::{alert, assert_says, broken, broken_with, started},
+    support::{
+        daemon::{Stanch, WEBHOOK_TOKEN},
+        wait::until,
+    },
 };
 
 #[tokio::test]
@@ -84,9 +87,7 @@ async fn alerts_on_one_target_share_a_session_and_one_fix() {
     stanch.approval(&first).await;
     let second = stanch.fire(json!({"alertname": "Broken", "instance": "LOCALHOST:9256", "severity": "page"})).await;
     assert_eq!(first, second);
-    let probed =
-        async || (stanch.session(&first).await["events"].to_string().matches("\"probed\"").count() == 2).then_some(());
-    crate::support::wait::until("the second alert to be probed", probed).await;
+    stanch.probed(&first, 2).await;
     stanch.approve(&first).await;
     stanch.ends(&first, "fixed").await;
     assert_eq!(crate::fixture::runs(&stanch), 1);
@@ -132,4 +133,46 @@ async fn lists_are_paged_newest_first_and_need_a_persons_token() {
     {
         assert_eq!(stanch.get_as(&stanch.token("vera"), path).await.0, status, "{path}");
     }
+}
+
+#[tokio::test]
+async fn a_shared_command_fixes_only_the_alert_whose_check_ran() {
+    let stanch = started(broken_with(json!({"verify": "grep -qx {{ labels.wants }} $WORK/state"}), json!({}))).await;
+    let wanting = |word: &str| json!({"alertname": "Broken", "instance": "localhost", "wants": word});
+    let id = stanch.fire(wanting("ok")).await;
+    stanch.approval(&id).await;
+    stanch.fire(wanting("more")).await;
+    stanch.probed(&id, 2).await;
+    stanch.approve(&id).await;
+    until("the other alert's own approval", async || (stanch.approval(&id).await == format!("{id}-2")).then_some(()))
+        .await;
+}
+
+#[tokio::test]
+async fn alerts_that_outlive_their_fix_reopen_their_session_together() {
+    let mut stanch = broken();
+    stanch.config["limits"] = json!({"reopen_after": "0s"});
+    stanch.start().await;
+    let both =
+        json!([{"labels": alert()}, {"labels": {"alertname": "Broken", "instance": "localhost", "part": "second"}}]);
+    let id = stanch.fire(alert()).await;
+    for probed in [2, 4] {
+        stanch.write("work/state", "broken\n");
+        stanch.send(both.clone()).await;
+        stanch.probed(&id, probed).await;
+        stanch.approve(&id).await;
+        stanch.ends(&id, "fixed").await;
+    }
+    assert_eq!((&stanch.get("/api/sessions").await["total"], crate::fixture::runs(&stanch)), (&json!(1), 2));
+}
+
+#[tokio::test]
+async fn an_oversized_alert_is_kept_and_unreadable_ones_stay_apart() {
+    let stanch = started(Stanch::new()).await;
+    for name in ["DbDown", "WebDown"] {
+        let large = json!({"labels": {"alertname": "Large"}, "annotations": {"trace": "x".repeat(140_000)}});
+        stanch.send(json!([large, {"status": "odd", "labels": {"alertname": name}}])).await;
+    }
+    assert_says(&stanch.get("/api/alerts").await.to_string(), &["annotations were left out", "DbDown", "WebDown"]);
+    assert_says(&stanch.read("log"), &["the alert WebDown opens no session: it cannot be read"]);
 }

@@ -47,7 +47,7 @@ async fn the_loop_starts_from_the_playbook_and_ends_in_a_report() {
     assert!(!shown.contains("invented"));
     let first = &model.requests()[0];
     assert_eq!(first.tool_names(), ["ssh_execute", "run_remedy", "report"]);
-    assert_says(&first.all_text(), &["Alert: Broken", "Mend the state file.", "state\nbroken", "Remedy mend"]);
+    assert_says(&first.all_text(), &["Alert 1: Broken", "Mend the state file.", "state\nbroken", "Remedy mend"]);
     assert_eq!((model.requests().len(), model.refusals()), (2, vec![]));
 }
 
@@ -197,4 +197,26 @@ async fn a_sure_finding_needs_no_model() {
     stanch.approve(&id).await;
     stanch.ends(&id, "fixed").await;
     assert_eq!(model.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn the_models_change_fixes_only_the_alert_that_it_is_for() {
+    let mut stanch = broken();
+    let for_alert = |alert: serde_json::Value| {
+        Reply::call(
+            "ssh_execute",
+            json!({"command": stanch.expand(FIX), "reason": "Mend.", "verify": stanch.expand("test -s $WORK/runs"), "alert": alert}),
+        )
+    };
+    let turns =
+        vec![change("touch /", "true"), for_alert(json!(null)), for_alert(json!(2)), Reply::text("Glad that worked!")];
+    let (model, id) = investigate(&mut stanch, turns).await;
+    let first = stanch.approval(&id).await;
+    stanch.fire(json!({"alertname": "Broken", "instance": "localhost", "part": "second"})).await;
+    stanch.probed(&id, 2).await;
+    stanch.decide("alice", &first, "reject", json!({"reason": "look at the other"})).await;
+    until("the second change", async || (stanch.approval(&id).await != first).then_some(())).await;
+    stanch.approve(&id).await;
+    assert_says(&stanch.ends(&id, "rejected").await, &["rejected\nThe state file says broken."]);
+    assert_says(&model.requests()[2].last_text(), &["say which alert", "1, 2"]);
 }

@@ -105,7 +105,7 @@ fn one_life(stanch: &Stanch, appends: usize, lands: bool, send_alert: bool) -> O
             dead: dead.clone(),
         });
         let catalog = Arc::new(Catalog::load(&stanch.path("stanch.yaml")).unwrap());
-        let engine = Engine::start(catalog.clone(), store.clone()).await.unwrap();
+        let engine = Engine::start(catalog, store.clone()).await.unwrap();
         if send_alert {
             engine
                 .inbox
@@ -118,11 +118,7 @@ fn one_life(stanch: &Stanch, appends: usize, lands: bool, send_alert: bool) -> O
             assert!(summaries.len() <= 1, "one alert opened two sessions");
             let session = engine.sessions.load(&summaries.first()?.id).await.unwrap()?;
             if let Some(change) = session.pending_approval() {
-                engine
-                    .sessions
-                    .decide(&session.approval_id(change), "alice", Decision::Approve, &catalog)
-                    .await
-                    .unwrap();
+                engine.decide(&session.approval_id(change), "alice", Decision::Approve).await.unwrap();
             }
             session.end.map(|_| session)
         }))

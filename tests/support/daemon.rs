@@ -206,6 +206,13 @@ impl Stanch {
         .await
     }
 
+    pub async fn probed(&self, id: &str, alerts: usize) {
+        let probed = async || {
+            (self.session(id).await["events"].to_string().matches("\"probed\"").count() == alerts).then_some(())
+        };
+        until(&format!("{alerts} alerts to be probed"), probed).await;
+    }
+
     /// Waits for the session to end, checks how, and returns what `stanch show` prints.
     pub async fn ends(&self, id: &str, outcome: &str) -> String {
         let session = self.wait_for(id, "done").await;

@@ -12,10 +12,13 @@ use crate::{
 
 pub const APPROVE: &str = "approve";
 pub const REJECT: &str = "reject";
+pub const TAKE_OVER: &str = "take_over";
 
 /// Slack refuses a message whose blocks pass about 13,000 characters.
 const REPLY_BYTES: usize = 9000;
 const CARD_BYTES: usize = 11_000;
+/// What other text is cut to, so that the commands fit.
+const SHORT_TEXT: usize = 100;
 const OUTPUT_BYTES: usize = 1200;
 const MAX_MENTIONS: usize = 20;
 /// Slack folds a longer block behind "see more", where it could be approved unread.
@@ -42,10 +45,20 @@ fn fits_chat(command: &str) -> bool {
     command.chars().count() <= COMMAND_CHARS && command.lines().count() <= COMMAND_LINES
 }
 
+pub fn shows_whole(card: &Card, config: &Config) -> bool {
+    card.rows.iter().filter_map(|row| row.command.as_deref()).all(fits_chat)
+        && fits_message(&card_blocks(card, config, true, SHORT_TEXT))
+}
+
+fn fits_message(blocks: &Value) -> bool {
+    blocks.to_string().len() <= CARD_BYTES
+}
+
 pub fn card(card: &Card, config: &Config) -> Value {
-    let whole = card.rows.iter().filter_map(|row| row.command.as_deref()).all(fits_chat);
-    let full = card_blocks(card, config, whole, usize::MAX);
-    let blocks = if full.to_string().len() <= CARD_BYTES { full } else { card_blocks(card, config, false, 100) };
+    let whole = shows_whole(card, config);
+    let blocks = Some(card_blocks(card, config, whole, usize::MAX))
+        .filter(fits_message)
+        .unwrap_or_else(|| card_blocks(card, config, whole, SHORT_TEXT));
     json!({"text": escape(&format!("{} {} · {}", card.tone.icon(), card.title, card.status)), "blocks": blocks})
 }
 
@@ -68,15 +81,16 @@ fn card_blocks(card: &Card, config: &Config, whole: bool, limit: usize) -> Value
         parts.extend(command.iter().map(|command| part("preformatted", vec![plain(&shown(command))])));
     }
     let mut blocks = vec![json!({"type": "rich_text", "elements": parts})];
-    let mut footer = format!("`stanch show {}`", card.session);
+    let button = |action: &str, label: &str, value: String| json!({"type": "button", "action_id": action, "value": value, "text": {"type": "plain_text", "text": label}});
+    let (mut buttons, mut footer) = (Vec::new(), format!("`stanch show {}`", card.session));
     if let Some(ask) = &card.ask {
-        let button = |action: &str, label: &str, style: &str| json!({"type": "button", "action_id": action, "value": ask.id, "style": style, "text": {"type": "plain_text", "text": label}});
-        let buttons: Vec<_> = whole
-            .then(|| button(APPROVE, "Approve", "primary"))
-            .into_iter()
-            .chain([button(REJECT, "Reject", "danger")])
-            .collect();
-        blocks.push(json!({"type": "actions", "elements": buttons}));
+        for (action, label, style) in
+            [(APPROVE, "Approve", "primary"), (REJECT, "Reject", "danger")].into_iter().skip(usize::from(!whole))
+        {
+            let mut button = button(action, label, ask.id.to_string());
+            button["style"] = json!(style);
+            buttons.push(button);
+        }
         let too_long = if whole {
             String::new()
         } else {
@@ -84,6 +98,8 @@ fn card_blocks(card: &Card, config: &Config, whole: bool, limit: usize) -> Value
         };
         footer = format!("{too_long}{} · {footer}", who_and_when(ask, config));
     }
+    buttons.extend(card.can_take_over.then(|| button(TAKE_OVER, "Take over", card.session.to_string())));
+    blocks.extend((!buttons.is_empty()).then(|| json!({"type": "actions", "elements": buttons})));
     blocks.push(json!({"type": "context", "elements": [{"type": "mrkdwn", "verbatim": true, "text": footer}]}));
     json!(blocks)
 }

@@ -1,6 +1,7 @@
-//! Slack: the Web API for messages, and Socket Mode for clicks, so that no port faces the internet.
+//! Slack: the Web API for messages, and Socket Mode for clicks and replies, so that no port faces the internet.
 
 mod blocks;
+mod incoming;
 mod socket;
 
 use std::{
@@ -9,6 +10,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -66,15 +68,7 @@ impl Slack {
             "message_not_found" | "thread_not_found" | "cant_update_message" | "edit_window_closed" => {
                 return ChatError::Gone;
             }
-            "invalid_blocks"
-            | "invalid_blocks_format"
-            | "msg_too_long"
-            | "msg_blocks_too_long"
-            | "block_mismatch"
-            | "no_text" => {
-                return ChatError::Refused(error.into());
-            }
-            "not_in_channel" | "channel_not_found" => {
+            "not_in_channel" | "channel_not_found" | "is_archived" | "restricted_action" => {
                 format!("check the id {}, and type `/invite @stanch` in that channel", self.config.channel)
             }
             "invalid_auth" | "not_authed" | "token_revoked" | "account_inactive" | "not_allowed_token_type" => {
@@ -83,7 +77,11 @@ impl Slack {
             "missing_scope" => {
                 "make the app from deploy/slack-app.yaml, and give its app-level token `connections:write`".into()
             }
-            _ => "see status.slack.com".into(),
+            "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" | "ratelimited" => {
+                "see status.slack.com".into()
+            }
+            // Any other is about this one message, which must not hold up the rest.
+            _ => return ChatError::Refused(text::clip(error, 80).into()),
         };
         ChatError::Unavailable(format!("Slack answered {}; {advice}", text::clip(error, 80)))
     }
@@ -112,9 +110,27 @@ impl Chat for Slack {
         self.send("chat.update", content).await.map(drop)
     }
 
-    async fn reply(&self, message: &str, notes: &[Note], approvers: &[&str]) -> Result<usize, ChatError> {
+    async fn reply(&self, message: &str, notes: &[Note], approvers: &[&str]) -> Result<(usize, Timestamp), ChatError> {
         let (mut content, count) = blocks::reply(notes, approvers, &self.catalog.config);
         content["thread_ts"] = json!(message);
-        self.send("chat.postMessage", content).await.map(|_| count)
+        let answer = self.send("chat.postMessage", content).await?;
+        Ok((count, answer["ts"].as_str().and_then(time_of).unwrap_or(Timestamp::MAX)))
     }
+
+    fn shows_whole(&self, card: &Card) -> bool {
+        blocks::shows_whole(card, &self.catalog.config)
+    }
+
+    fn address(&self, message: &str) -> String {
+        address(&self.config.channel, message)
+    }
+}
+
+fn address(channel: &str, message: &str) -> String {
+    format!("slack {channel} {message}")
+}
+
+/// A message's id is the time it was written, as `seconds.microseconds`.
+fn time_of(ts: &str) -> Option<Timestamp> {
+    Timestamp::from_microsecond(ts.replace('.', "").parse().ok()?).ok()
 }

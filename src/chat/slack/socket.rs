@@ -1,4 +1,4 @@
-//! Takes clicks from Slack over Socket Mode.
+//! Keeps a Socket Mode connection to Slack.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,12 +11,8 @@ use tokio::{
 };
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async, tungstenite::Message};
 
-use super::{Slack, TIMEOUT, blocks};
-use crate::{
-    engine::Engine,
-    session::{ApprovalId, Decision},
-    store::DecideError,
-};
+use super::{Slack, TIMEOUT, incoming};
+use crate::engine::Engine;
 
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const DEAD_AFTER: Duration = Duration::from_secs(20);
@@ -75,53 +71,12 @@ async fn serve(socket: &mut Socket, slack: &Arc<Slack>, engine: &Engine) -> Opti
         match envelope["type"].as_str() {
             Some("hello") => tracing::info!("connected to Slack"),
             Some("disconnect") => return Some(()),
-            Some("interactive") => {
-                // The decision is stored first: an acknowledged click survives a crash.
-                let payload = &envelope["payload"];
-                let Err(refusal) = click(payload, engine).await else {
-                    acknowledge(socket, &envelope).await?;
-                    continue;
-                };
-                let whisper = json!({"channel": payload["channel"]["id"], "user": payload["user"]["id"], "text": blocks::escape(&refusal.to_string())});
-                let slack = slack.clone();
-                tokio::spawn(async move { slack.call("chat.postEphemeral", &slack.config.bot_token, &whisper).await });
-                if !matches!(refusal, ClickError::Decide(DecideError::Store(_))) {
-                    acknowledge(socket, &envelope).await?;
-                }
+            // What it says is stored first, so that an acknowledged decision survives a crash.
+            _ if envelope["envelope_id"].is_string() && incoming::handle(&envelope, slack, engine).await => {
+                socket.send(json!({"envelope_id": envelope["envelope_id"]}).to_string().into()).await.ok()?;
             }
-            _ if envelope["envelope_id"].is_string() => acknowledge(socket, &envelope).await?,
             _ => {}
         }
     }
     None
-}
-
-async fn acknowledge(socket: &mut Socket, envelope: &Value) -> Option<()> {
-    socket.send(json!({"envelope_id": envelope["envelope_id"]}).to_string().into()).await.ok()
-}
-
-#[derive(Debug, thiserror::Error)]
-enum ClickError {
-    #[error(
-        "stanch does not know you, so nothing was decided. An operator can add your Slack id, {0}, under `people`."
-    )]
-    Stranger(String),
-    #[error(transparent)]
-    Decide(#[from] DecideError),
-}
-
-async fn click(payload: &Value, engine: &Engine) -> Result<(), ClickError> {
-    let action = &payload["actions"][0];
-    let decision = match action["action_id"].as_str() {
-        Some(blocks::APPROVE) => Decision::Approve,
-        Some(blocks::REJECT) => Decision::Reject { reason: None },
-        _ => return Ok(()),
-    };
-    let Some(approval) = action["value"].as_str().and_then(|value| value.parse::<ApprovalId>().ok()) else {
-        return Ok(());
-    };
-    let user = payload["user"]["id"].as_str().unwrap_or_default();
-    let person = engine.catalog.config.people.iter().find(|(_, person)| person.slack.as_deref() == Some(user));
-    let (person, _) = person.ok_or_else(|| ClickError::Stranger(user.into()))?;
-    Ok(engine.sessions.decide(&approval, person, decision, &engine.catalog).await.map(drop)?)
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -30,7 +31,7 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(50);
-const PERSON: &str = "you";
+const PERSON: &str = "on-call";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +41,7 @@ pub struct Args {
 }
 
 pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
-    let mut signals = StopSignals::new()?;
+    let (mut signals, mut hangup) = (StopSignals::new()?, signal(SignalKind::hangup())?);
     let has_curl = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .any(|folder| folder.join("curl").is_file());
     ensure!(has_curl, "the demo checks its service with curl, which is not on the PATH");
@@ -67,6 +68,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     };
     let result = tokio::select! {
         result = demo.play() => result,
+        _ = hangup.recv() => Ok(()),
         () = signals.next() => say("").map_err(Into::into).and(Err(anyhow!("interrupted; nothing is left behind"))),
     };
     stop_shop.cancel();

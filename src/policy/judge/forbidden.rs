@@ -1,11 +1,14 @@
 //! Looks for what nobody may approve. Unlike a read, it needs no proof: a likeness is enough.
 
+use std::sync::Arc;
+
 use super::{Judge, MAX_NESTING};
 use crate::policy::{
     Verdict,
     argument::{Argument, Printed},
+    programs::Forbidden,
     shell::Unsupported,
-    usage::{Kind, Style, Usage},
+    usage::{Kind, Usage},
 };
 
 impl Judge<'_> {
@@ -13,9 +16,11 @@ impl Judge<'_> {
     pub(super) fn forbidden(&mut self, arguments: &[Argument], proved_read: bool) -> Verdict {
         let [name, arguments @ ..] = arguments else { return Verdict::allow() };
         let program = self.policy.programs.resembling(&name.text);
-        if let Some(forbid) =
-            program.and_then(|program| program.forbids.iter().find(|forbid| self.resembles(&forbid.usage, arguments)))
-        {
+        let applies = |forbid: &&Arc<Forbidden>| {
+            self.resembles(&forbid.usage, arguments)
+                && !arguments.iter().any(|argument| forbid.unless.contains(&argument.text))
+        };
+        if let Some(forbid) = program.and_then(|program| program.forbids.iter().find(applies)) {
             return Verdict::deny(&forbid.because);
         }
         if proved_read || program.is_some_and(|program| program.blind) {
@@ -36,17 +41,19 @@ impl Judge<'_> {
         let mut previous = "";
         for argument in arguments {
             let text = argument.text.as_str();
-            // After `--key` or `-i`, a credential is used to sign in, which a person may approve.
-            let signs_in = |option: &str| {
-                option == "-i"
+            // After `--key`, `-i` or `-out`, a credential is used or written rather than shown, which a person may approve.
+            let uses = |option: &str| {
+                ["-i", "-f", "-out"].contains(&option)
                     || (option.starts_with('-')
-                        && ["key", "config", "cert", "defaults", "identity"].iter().any(|word| option.contains(word)))
+                        && ["key", "config", "cert", "defaults", "identity", "env-file", "filename"]
+                            .iter()
+                            .any(|word| option.contains(word)))
             };
             let mut names = text.split(|c: char| c.is_whitespace() || "=@:'\"(),".contains(c));
             // A bare word such as `credentials` is more often a name of something else than a file.
             let looks_like_a_file = |name: &&str| name.contains(['/', '.', '_']) && !name.starts_with("//");
-            if !signs_in(previous)
-                && !signs_in(text)
+            if !uses(previous)
+                && !uses(text)
                 && let Some(file) = names.find(|name| looks_like_a_file(name) && self.policy.paths.is_credential(name))
             {
                 return Verdict::deny(format!("`{file}` holds credentials"));
@@ -58,20 +65,20 @@ impl Judge<'_> {
 
     /// Whether the required options are there, and the operands in order, among whatever else.
     fn resembles(&self, usage: &Usage, arguments: &[Argument]) -> bool {
-        let given = |name: &String| {
-            arguments.iter().any(|Argument { text, .. }| {
-                let in_cluster =
-                    usage.style != Style::Words && name.len() == 2 && text.starts_with('-') && !text.starts_with("--");
-                text.split('=').next() == Some(name) || (in_cluster && text.contains(&name[1..]))
-            })
-        };
         let mut operands = usage.likely_operands(arguments);
         let fits = |kind: &Kind, text: &str| match kind {
-            Kind::System => self.policy.paths.is_system_tree(text),
+            Kind::System => {
+                let within = self
+                    .folders
+                    .last()
+                    .filter(|_| !text.starts_with(['/', '~']))
+                    .map(|folder| format!("{folder}/{text}"));
+                self.policy.paths.is_system_tree(within.as_deref().unwrap_or(text))
+            }
             Kind::Disk => self.policy.paths.is_disk(text.strip_prefix("of=").unwrap_or(text)),
             other => other.fits(&Argument::literal(text), usage.ignore_case),
         };
-        usage.required.iter().all(|names| names.iter().any(given))
+        usage.required.iter().all(|names| names.iter().any(|name| usage.likely_has(name, arguments)))
             && (usage.slots.iter().filter(|slot| !slot.optional)).all(|slot| match slot.choices[..] {
                 [Kind::End] => operands.next().is_none(),
                 _ => operands.any(|operand| slot.choices.iter().any(|kind| fits(kind, &operand.text))),

@@ -14,6 +14,8 @@ use crate::alert::HostName;
 
 /// How many programs, loop turns included, one verdict may weigh.
 const MAX_CALLS: usize = 2000;
+/// Names in upper case that people use, and no shell or listed program does.
+const PLAIN_NAMES: [&str; 10] = ["LOG", "LOGFILE", "FILE", "DIR", "PID", "POD", "NS", "UNIT", "SVC", "SERVICE"];
 const MAX_NESTING: usize = 12;
 
 pub fn judge(policy: &Policy, command: &str, target: Option<&HostName>) -> Judged {
@@ -28,6 +30,7 @@ pub fn judge(policy: &Policy, command: &str, target: Option<&HostName>) -> Judge
         stdin_is_empty: true,
         folders: Vec::new(),
         loops: 0,
+        read_config: false,
     };
     if command.is_empty() || command.len() > shell::MAX_COMMAND_BYTES || command.contains('\0') {
         let reason = format!("a command must be text of 1 to {} bytes", shell::MAX_COMMAND_BYTES);
@@ -64,6 +67,8 @@ struct Judge<'a> {
     /// Every folder that a relative name could start from, besides the first.
     folders: Vec<String>,
     loops: usize,
+    /// Whether a file other than a log has been read so far.
+    read_config: bool,
 }
 
 struct Weighed {
@@ -170,9 +175,10 @@ impl Judge<'_> {
         self.expand(&Word(pieces), false)
     }
 
-    /// Only a fresh name in lower case, which no shell or program gives a meaning.
+    /// Only a fresh name that no shell or program gives a meaning.
     fn bind(&mut self, name: &str, value: Argument) -> bool {
-        let harmless = name.starts_with(|c: char| c.is_ascii_lowercase()) && !name.contains("proxy") || name == "PID";
+        let harmless = name.starts_with(|c: char| c.is_ascii_lowercase()) && !name.contains("proxy")
+            || PLAIN_NAMES.contains(&name);
         harmless && self.variables.insert(name.into(), value).is_none()
     }
 
@@ -239,7 +245,14 @@ impl Judge<'_> {
                 if quoted || !splits { value } else { value.unquoted() }
             })
             .collect();
-        Argument::join(&parts)
+        let (joined, bare) = (Argument::join(&parts), |piece: &Piece| {
+            matches!(piece, Piece::Output { quoted: false, .. } | Piece::Variable { quoted: false, .. })
+        });
+        // An unquoted word that turns out empty is no word at all.
+        let may_vanish = splits
+            && word.0.iter().all(bare)
+            && joined.as_literal().is_some_and(|text| text.replace(SOME_WORD, "").is_empty());
+        if may_vanish { Argument::numbers() } else { joined }
     }
 
     fn variable(&mut self, name: &str) -> Argument {
@@ -252,7 +265,7 @@ impl Judge<'_> {
                 self.note_hazard(Verdict::ask(format!(
                     "it uses `${name}`, whose value is not known and may be a secret"
                 )));
-                Argument::unknown()
+                Argument { text: format!("${name}"), shape: Shape::Unknown }
             }
         }
     }
@@ -274,7 +287,8 @@ fn has_wildcard(word: &Word, bare: &str) -> bool {
 }
 
 fn uncertain(text: &str) -> Verdict {
-    Verdict::ask(format!("what `{text}` expands to is not known, and could be an option or a file of credentials"))
+    let what = if text == "*" { "a wildcard or substitution".into() } else { format!("`{text}`") };
+    Verdict::ask(format!("what {what} expands to is not known, and could be an option or a file of credentials"))
 }
 
 fn sets(variable: &str) -> Verdict {

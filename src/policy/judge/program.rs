@@ -1,5 +1,9 @@
 //! The verdict on one program and its arguments.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{Judge, MAX_CALLS, MAX_NESTING, Weighed, sets, too_long, uncertain};
 use crate::{
     alert::HostName,
@@ -22,12 +26,17 @@ impl Judge<'_> {
         self.nesting += 1;
         let weighed = match arguments.iter().position(|argument| argument.shape == Shape::Numbers) {
             // None, one or several numbers each shift the other arguments differently.
-            Some(index) => Verdict::strictest([1, 0, 2, 3].map(|count| {
-                let mut arguments = arguments.to_vec();
-                arguments.splice(index..=index, vec![Argument::literal(SOME_NUMBER); count]);
-                self.call(&arguments, input).verdict
-            }))
-            .into(),
+            Some(index) => {
+                // An option that is left without its value is only an error.
+                let ends_an_option =
+                    index + 1 == arguments.len() && index > 0 && arguments[index - 1].text.starts_with('-');
+                Verdict::strictest((usize::from(ends_an_option)..=3).rev().map(|count| {
+                    let mut arguments = arguments.to_vec();
+                    arguments.splice(index..=index, vec![Argument::literal(SOME_NUMBER); count]);
+                    self.call(&arguments, input).verdict
+                }))
+                .into()
+            }
             None if arguments.iter().any(|argument| argument.text.contains(SOME_WORD)) => {
                 Verdict::strictest([SOME_NUMBER, ""].map(|word| {
                     let arguments: Vec<_> = arguments
@@ -81,6 +90,7 @@ impl Judge<'_> {
             verdict =
                 verdict.and(Verdict::ask("what it would be sent on its standard input is not known to be a read"));
         }
+        verdict = verdict.and(self.search_for_secrets(call));
         if read.usage.feeds_its_input {
             return verdict.and(self.call(&fed(call, input), &Printed::NOTHING).verdict).into();
         } else if !call.command.is_empty() {
@@ -119,6 +129,29 @@ impl Judge<'_> {
         Weighed { verdict, printed }
     }
 
+    /// Config files are read all day, and redaction guards them; but one searched for its password is a credential.
+    fn search_for_secrets(&mut self, call: &Call) -> Verdict {
+        static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+            text::fixed_regex(
+                r"(?i-u:pass(?:word|wd)|requirepass|masterauth|secret|token|credential|(?:api|access|private)[_. -]?key)s?(?:[^A-Za-z]|$)",
+            )
+        });
+        let is_config = |(kind, file): &(&Kind, Argument)| {
+            matches!(kind, Kind::File | Kind::Tree) && !self.policy.paths.is_log(&file.text)
+        };
+        self.read_config |= call.words.iter().any(is_config);
+        let mut searches = call
+            .words
+            .iter()
+            .filter(|(kind, _)| matches!(kind, Kind::Text | Kind::Any | Kind::Awk | Kind::Sed | Kind::Jq));
+        match searches.find(|(_, word)| self.read_config && SECRET.is_match(&word.text)) {
+            Some((_, word)) => {
+                Verdict::ask(format!("`{}` looks for a secret in a file that is not a log", text::clip(&word.text, 40)))
+            }
+            None => Verdict::allow(),
+        }
+    }
+
     fn word(&mut self, kind: &Kind, word: &Argument) -> Verdict {
         let in_language = |language: &str, checked: Result<(), &str>| {
             checked.map_or_else(|fault| Verdict::ask(format!("its {language} {fault}")), |()| Verdict::allow())
@@ -130,6 +163,8 @@ impl Judge<'_> {
             Kind::Host => self.reaching(&word.text, HostName::from_address(&word.text)),
             Kind::Shell => self.shell_string(&word.text),
             Kind::Awk => in_language("awk program", awk::check(&word.text)),
+            // What it stands for could hold the script's delimiter.
+            Kind::Sed if word.text.contains(SOME_NUMBER) => uncertain(&word.text),
             Kind::Sed => in_language("sed script", sed::check(&word.text)),
             Kind::Jq => in_language("jq filter", check_jq(&word.text)),
             Kind::Sql => self.policy.sql.judge(&word.text),

@@ -72,6 +72,9 @@ impl Sql {
         let Some(first) = word(0).filter(|first| FIRST_WORDS.contains(first)) else {
             return word(0).or(Some("its start"));
         };
+        let in_catalog = |index: usize| {
+            index > 2 && word(index - 2) == Some("pg_catalog") && matches!(word(index - 3), Some("from" | "join"))
+        };
         (1..statement.len()).find_map(|index| {
             let qualified = mark(index - 1, '.');
             let Some(name) = word(index) else {
@@ -80,9 +83,8 @@ impl Sql {
             let shows_a_definition = first == "show" && index == 1 && name == "create";
             let unlisted_call = mark(index + 1, '(') && (qualified || !self.calls.contains(name));
             // PostgreSQL reads `x.f` as `f(x)`.
-            let hidden_call = qualified
-                && index > 1
-                && (mark(index - 2, ')') || (name.starts_with("pg_") && word(index - 2) != Some("pg_catalog")));
+            let hidden_call =
+                qualified && index > 1 && (mark(index - 2, ')') || (name.starts_with("pg_") && !in_catalog(index)));
             (unlisted_call || hidden_call || (self.doubtful.contains(name) && !shows_a_definition)).then_some(name)
         })
     }
@@ -101,7 +103,7 @@ fn tokens(sql: &str) -> Option<Vec<Token>> {
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let (token, after) = match c {
             '#' | '$' | '[' | '{' => return None,
-            _ if !c.is_ascii() || ["--", "/*", ":="].iter().any(|start| rest.starts_with(start)) => return None,
+            _ if !c.is_ascii() || ["--", "//", "/*", ":="].iter().any(|start| rest.starts_with(start)) => return None,
             '\'' => (Token::Text, rest[1..].split_once('\'')?.1),
             // PostgreSQL does not take a backquote as a quote, so only a plain name may stand in one.
             '"' | '`' => rest[1..]

@@ -4,7 +4,7 @@
 //! values go into the words.
 
 use super::{Body, Piece, Redirect, Script, Word, is_plain, parse};
-use crate::text;
+use crate::{policy::REDACTION_MARK, text};
 
 const OPEN: char = '\u{1}';
 const CLOSE: char = '\u{2}';
@@ -64,6 +64,8 @@ pub fn mark_value(value: &str) -> Result<String, FillError> {
         "is empty"
     } else if value.starts_with('-') {
         "starts with `-`, so it would be read as an option"
+    } else if value.contains(REDACTION_MARK) {
+        "looked like a secret, and was redacted"
     } else if value.contains(['*', '?', '[']) {
         "holds a wildcard"
     } else if value.contains(char::is_control) {

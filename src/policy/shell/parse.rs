@@ -17,8 +17,8 @@ const JOINERS: [(&str, Joiner); 6] = [
 ];
 /// Words that end a list where a program's name could stand.
 const CLOSERS: [&str; 6] = ["then", "else", "fi", "do", "done", "}"];
-const OTHER_KEYWORDS: [&str; 12] =
-    ["while", "until", "case", "esac", "elif", "in", "select", "function", "coproc", "time", "[[", "!"];
+const OTHER_KEYWORDS: [&str; 11] =
+    ["while", "until", "case", "esac", "elif", "in", "select", "function", "coproc", "[[", "!"];
 
 /// Names what was not understood, as in "it uses …".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -37,7 +37,6 @@ fn tag(log: Log) -> u8 {
     match log {
         Log::Inbox => b'i',
         Log::Sessions => b's',
-        Log::Audit => b'a',
     }
 }
 

@@ -33,7 +33,7 @@ struct Shared {
     folder: PathBuf,
     /// After a failed write sled refuses everything, so it is closed, and the writer opens it again.
     database: RwLock<Result<Database, (StoreError, Instant)>>,
-    heads: [watch::Sender<Sequence>; 3],
+    heads: [watch::Sender<Sequence>; Log::ALL.len()],
     /// Held throughout, so that no other daemon gets in while sled is closed.
     _lock: File,
 }

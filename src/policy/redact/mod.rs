@@ -1,13 +1,14 @@
 //! Removes secrets from text before anything stores, sends or logs it.
 
-use std::{borrow::Cow, sync::LazyLock};
+mod blocks;
+mod patterns;
 
-use regex::{Captures, Regex, RegexSet};
+use std::borrow::Cow;
 
-use crate::{
-    alert::{Alert, Labels},
-    text::fixed_regex,
-};
+use regex::Regex;
+
+use self::blocks::Block;
+use crate::alert::{Alert, Labels};
 
 pub const MARK: &str = "[redacted]";
 
@@ -17,38 +18,6 @@ const MAX_LINE_BYTES: usize = 256 << 10;
 const CUT_MARGIN_BYTES: usize = 8 << 10;
 /// A shorter configured secret would blank ordinary words.
 const MIN_SECRET_BYTES: usize = 6;
-
-const SECRET_NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|(?:api|access|secret|private|account|license|encryption|signing|auth|master)[_-]?key|credentials?)(?:[_-]?(?:key|base|data|value|id))?";
-
-/// In each, the first group that matched is the secret; without one, the whole match is. None crosses a line.
-fn patterns() -> Vec<String> {
-    let value = r#"(?:"(?P<s>(?:[^"\\\n]|\\.)+)"|'(?P<t>[^'\n]+)'|\\"(?P<v>[^"\n]+?)\\"|(?P<u>[^[:space:]"'&,;{\[$\\][^[:space:]&]*))"#;
-    vec![
-        format!(r#"(?i-u:{SECRET_NAME})\\?["']?[ \t]*(?:=>|[:=])[ \t]*{value}"#),
-        format!(r"(?i-u:--[a-z-]*(?:password|secret|token|api-?key)|(?:require|master)(?:pass|auth))[ \t]+{value}"),
-        r#"(?i-u:authorization)["']?[ \t]*[:=][ \t]*["']?(?:[A-Za-z][A-Za-z0-9-]* )?(?P<s>[^\n"']{6,})"#.into(),
-        r"(?-u:\b)[Bb]earer (?P<s>[A-Za-z0-9._~+/=-]{16,})".into(),
-        r#"(?i-u:cookie)["']?[ \t]*:[ \t]*["']?(?P<s>[^\n"'=]+=[^\n"']+)"#.into(),
-        r"://[^[:space:]:/@]*:(?P<s>[^[:space:]/]+)@".into(),
-        r"(?-u:\b)eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*".into(),
-        r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)".into(),
-        r"(?-u:\b)(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|sk-|[rs]k_(?:live|test)_|AIza|hvs\.|npm_|hf_)[A-Za-z0-9_-]{20,}".into(),
-        r"hooks\.slack\.com/services/(?P<s>[A-Za-z0-9/]+)".into(),
-    ]
-}
-
-struct Patterns {
-    any: RegexSet,
-    each: Vec<Regex>,
-}
-
-static BUILT_IN: LazyLock<Patterns> = LazyLock::new(|| Patterns {
-    any: RegexSet::new(patterns()).expect("the patterns in the source are valid"),
-    each: patterns().iter().map(|pattern| fixed_regex(pattern)).collect(),
-});
-static KEY_BEGINS: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"));
-static KEY_ENDS: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"));
-static NAMES_A_SECRET: LazyLock<Regex> = LazyLock::new(|| fixed_regex(&format!("(?i-u:{SECRET_NAME})$")));
 
 #[derive(Clone, Default)]
 pub struct Redactor {
@@ -72,14 +41,14 @@ impl Redactor {
     }
 
     pub fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.redact_lines(text, &mut false)
+        self.redact_lines(text, &mut Block::None)
     }
 
     pub fn redact_alert(&self, alert: &mut Alert) {
         let redact_map = |map: &mut Labels| {
             for (name, value) in map.iter_mut() {
                 // A label called `secret` holds the name of a Kubernetes Secret.
-                if name != "secret" && NAMES_A_SECRET.is_match(name) {
+                if name != "secret" && patterns::names_a_secret(name) {
                     *value = MARK.into();
                 }
                 self.redact_in_place(value);
@@ -97,19 +66,19 @@ impl Redactor {
     }
 
     pub fn stream(&self) -> RedactingStream<'_> {
-        RedactingStream { redactor: self, line: Vec::new(), in_key: false, skipping: false }
+        RedactingStream { redactor: self, line: Vec::new(), block: Block::None, skipping: false }
     }
 
-    fn redact_lines<'t>(&self, text: &'t str, in_key: &mut bool) -> Cow<'t, str> {
-        let mut text = without_private_keys(text, in_key);
+    fn redact_lines<'t>(&self, text: &'t str, block: &mut Block) -> Cow<'t, str> {
+        let mut text = block.redact(text);
         for secret in &self.known {
             if text.contains(secret.as_str()) {
                 text = text.replace(secret.as_str(), MARK).into();
             }
         }
-        let built_in = if BUILT_IN.any.is_match(&text) { &BUILT_IN.each[..] } else { &[] };
+        let built_in = patterns::matching(&text);
         for pattern in self.patterns.iter().chain(built_in) {
-            if let Cow::Owned(clean) = pattern.replace_all(&text, blank_secret) {
+            if let Cow::Owned(clean) = pattern.replace_all(&text, patterns::blank_secret) {
                 text = clean.into();
             }
         }
@@ -117,38 +86,11 @@ impl Redactor {
     }
 }
 
-fn blank_secret(found: &Captures) -> String {
-    let whole = found.get_match();
-    let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
-    let (start, end) = (secret.start() - whole.start(), secret.end() - whole.start());
-    format!("{}{MARK}{}", &whole.as_str()[..start], &whole.as_str()[end..])
-}
-
-/// `in_key` carries a key's block from one piece of a stream to the next.
-fn without_private_keys<'t>(text: &'t str, in_key: &mut bool) -> Cow<'t, str> {
-    if !*in_key && !text.contains("PRIVATE KEY") {
-        return text.into();
-    }
-    let (mut clean, mut rest) = (String::new(), text);
-    while let Some(edge) = if *in_key { KEY_ENDS.find(rest) } else { KEY_BEGINS.find(rest) } {
-        if !*in_key {
-            clean.push_str(&rest[..edge.start()]);
-            clean.push_str(MARK);
-        }
-        rest = &rest[edge.end()..];
-        *in_key = !*in_key;
-    }
-    if !*in_key {
-        clean.push_str(rest);
-    }
-    clean.into()
-}
-
 /// Redacts output as it arrives. It holds back an unfinished line, so a chunk's edge never splits a secret.
 pub struct RedactingStream<'a> {
     redactor: &'a Redactor,
     line: Vec<u8>,
-    in_key: bool,
+    block: Block,
     /// Within the rest of a line that was cut.
     skipping: bool,
 }
@@ -186,7 +128,7 @@ impl RedactingStream<'_> {
 
     fn take_line(&mut self) -> String {
         let line = std::mem::take(&mut self.line);
-        self.redactor.redact_lines(&String::from_utf8_lossy(&line), &mut self.in_key).into_owned()
+        self.redactor.redact_lines(&String::from_utf8_lossy(&line), &mut self.block).into_owned()
     }
 }
 
@@ -205,6 +147,21 @@ mod tests {
             ("Cookie: sid=abc; theme=dark", "Cookie: [redacted]"),
             ("run --token abc123 --fast", "run --token [redacted] --fast"),
             ("GET /?access_token=abc&page=2", "GET /?access_token=[redacted]&page=2"),
+            ("mysql -h db -uroot -pS3cret shop", "mysql -h db -uroot -p[redacted] shop"),
+            ("redis-cli -n 2 -a S3cret ping", "redis-cli -n 2 -a [redacted] ping"),
+            ("curl -su bob:S3cret localhost", "curl -su bob:[redacted] localhost"),
+            ("shop:S3cret@tcp(db:3306)/shop", "shop:[redacted]@tcp(db:3306)/shop"),
+            ("Server=db;Uid=shop;Pwd=S3cret;", "Server=db;Uid=shop;Pwd=[redacted];"),
+            ("ALTER ROLE a PASSWORD 'S3 cret';", "ALTER ROLE a PASSWORD '[redacted]';"),
+            ("<password>S3cret</password>", "<password>[redacted]</password>"),
+            ("root:$6$salt$Zm9vYmFyYmF6Zm9vYmFy:19000:", "root:[redacted]:19000:"),
+            ("/blob?sv=2024&sig=Zm9vYmFy%3D", "/blob?sv=2024&sig=[redacted]"),
+            (r#"{"name":"DB_PASSWORD","value":"S3cret"}"#, r#"{"name":"DB_PASSWORD","value":"[redacted]"}"#),
+            (
+                "- name: API_TOKEN\n  value: S3cret\n- name: MODE\n  value: fast",
+                "- name: API_TOKEN\n  value: [redacted]\n- name: MODE\n  value: fast",
+            ),
+            ("b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAABAAAAMwAAAAtzc2gtZW\nrest", "[redacted]\nrest"),
             ("got our-own-webhook-word.", "got [redacted]."),
             ("a\n-----BEGIN EC PRIVATE KEY-----\nMHc\n-----END EC PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
         ] {
@@ -220,6 +177,12 @@ mod tests {
             "image sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
             "request 550e8400-e29b-41d4-a716-446655440000 to http://shop:8080/a@b",
             "PasswordAuthentication no",
+            "sudo: bob : PWD=/home/bob ; COMMAND=/bin/ls",
+            "cat: /etc/passwd: Permission denied",
+            "Access denied for user 'a'@'b' (using password: YES)",
+            "mysql -P3306 --protocol=tcp; ssh -p 22",
+            "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+            "error: invalid token: expired",
             "disk-usage-exporter-for-the-shop-7f6b5d8c9",
         ] {
             assert_eq!(Redactor::default().redact(text), text);
@@ -228,13 +191,22 @@ mod tests {
 
     #[test]
     fn a_chunks_edge_changes_nothing() {
-        let text = "é token=abcdef\n-----BEGIN PRIVATE KEY-----\nMIIE\n-----END PRIVATE KEY-----\nlast secret: xyz";
+        let text = "é token=abcdef\n-----BEGIN PRIVATE KEY-----\nMIIE\n-----END PRIVATE KEY-----\nname: A_SECRET\nvalue: b\nlast secret: xyz";
         let redactor = Redactor::default();
         for size in 1..text.len() {
             let mut stream = redactor.stream();
             let clean: String = text.as_bytes().chunks(size).map(|chunk| stream.push(chunk)).collect();
-            assert_eq!(clean + &stream.finish(false), "é token=[redacted]\n[redacted]\nlast secret: [redacted]");
+            assert_eq!(
+                clean + &stream.finish(false),
+                "é token=[redacted]\n[redacted]\nname: A_SECRET\nvalue: [redacted]\nlast secret: [redacted]"
+            );
         }
+    }
+
+    #[test]
+    fn a_key_that_never_ends_does_not_hide_the_rest() {
+        let text = format!("-----BEGIN PRIVATE KEY-----\n{}the cause", "line\n".repeat(500));
+        assert!(Redactor::default().redact(&text).ends_with("line\nthe cause"));
     }
 
     #[test]

@@ -1,0 +1,101 @@
+//! What a reply in a session's thread means.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::posted::{POSTED, Shown, THREADS, Thread};
+use crate::{
+    engine::{ControlError, Engine},
+    session::{ApprovalId, Decision, Refusal},
+};
+
+/// A quick reply can overtake the record of the message that it answers.
+const RECORD_LAG: Duration = Duration::from_secs(1);
+
+pub struct Reply<'a> {
+    /// As [`super::delivery::Chat::address`] gives it.
+    pub thread: String,
+    pub id: &'a str,
+    /// By the chat's own clock.
+    pub written_at: Timestamp,
+    /// A name from the config, or else the chat's id for a stranger.
+    pub person: Result<&'a str, &'a str>,
+    pub text: &'a str,
+}
+
+/// Only a reply that says nothing else is a yes. "approve?" and "approve if…" are talk.
+fn decision_in(text: &str) -> Option<Decision> {
+    let text = text.trim();
+    let (word, rest) =
+        text.split_at(text.find(|c: char| c.is_whitespace() || ":,.!".contains(c)).unwrap_or(text.len()));
+    let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ":,.!-–—".contains(c));
+    match word.trim_matches('`').to_lowercase().as_str() {
+        "approve" if rest.is_empty() => Some(Decision::Approve),
+        "reject" if !rest.ends_with('?') => Some(Decision::Reject { reason: Some(rest.into()) }),
+        _ => None,
+    }
+}
+
+pub async fn hear(engine: &Engine, reply: &Reply<'_>) -> Result<(), ControlError> {
+    let Some(thread) = THREADS.get(&*engine.store, &reply.thread).await? else { return Ok(()) };
+    let Some(decision) = decision_in(reply.text) else {
+        let Ok(person) = reply.person else { return Ok(()) };
+        return engine.say(&thread.session, person, reply.text, reply.id).await;
+    };
+    let shown = shown_at(engine, &thread, reply.written_at).await?;
+    let approval = shown.as_ref().map(|shown| ApprovalId { session: thread.session.clone(), change: shown.change });
+    let (who, refusal) = match (reply.person, shown.zip(approval.as_ref())) {
+        (Err(stranger), _) => (stranger, Refusal::Stranger(stranger.into())),
+        (Ok(person), None) => {
+            (person, Refusal::Unseen("No change was on show when you wrote that, so it decides nothing.".into()))
+        }
+        (Ok(person), Some((Shown { whole: false, .. }, id))) if decision == Decision::Approve => (
+            person,
+            Refusal::Unseen(format!(
+                "This change is too long to show whole here. Read it with `stanch show {id}`, then `stanch approve {id}`."
+            )),
+        ),
+        (Ok(person), Some((_, id))) => return engine.decide(id, person, decision).await.map(drop),
+    };
+    Err(engine.refuse(who, "decide by a reply", approval.as_ref(), refusal).await)
+}
+
+/// The change that was on show at `time`.
+async fn shown_at(engine: &Engine, thread: &Thread, time: Timestamp) -> Result<Option<Shown>, ControlError> {
+    let pending =
+        engine.sessions.load(&thread.session).await?.and_then(|session| Some(session.pending_approval()?.number));
+    let began = tokio::time::Instant::now();
+    loop {
+        let shown = POSTED.get(&*engine.store, &thread.key()).await?.unwrap_or_default().shown;
+        if pending.is_none_or(|pending| shown.iter().any(|shown| shown.change == pending))
+            || began.elapsed() > RECORD_LAG
+        {
+            return Ok(shown.into_iter().rfind(|shown| shown.since < time));
+        }
+        tokio::time::sleep(RECORD_LAG / 20).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_yes_approves() {
+        for text in ["approve", " Approve. ", "APPROVE!", "`approve`"] {
+            assert_eq!(decision_in(text), Some(Decision::Approve), "{text}");
+        }
+        assert_eq!(decision_in("Reject: not now"), Some(Decision::Reject { reason: Some("not now".into()) }));
+        for text in [
+            "approve?",
+            "approve if it is safe",
+            "do not approve",
+            "approved by whom",
+            "reject rate is up, why?",
+            "rejected calls",
+        ] {
+            assert_eq!(decision_in(text), None, "{text}");
+        }
+    }
+}

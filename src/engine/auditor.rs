@@ -1,0 +1,105 @@
+//! Copies what matters of each journal into the audit.
+
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+
+use crate::{
+    session::{Change, Ending, Event, Proposer, Record, Session},
+    store::{
+        Follower, Log, Result, Sequence, Sessions, Store,
+        audit::{self, About, Action},
+    },
+};
+
+const BATCH: usize = 1024;
+
+pub struct Auditor {
+    store: Arc<dyn Store>,
+    sessions: Arc<Sessions>,
+    pub follower: Follower,
+}
+
+impl Auditor {
+    pub async fn resume(store: Arc<dyn Store>, sessions: Arc<Sessions>) -> Result<Self> {
+        Ok(Self { follower: Follower::resume(store.clone(), Log::Sessions, "audit".into()).await?, store, sessions })
+    }
+
+    pub async fn step(&self) -> Result<()> {
+        let (entries, mut records) = (self.follower.next(BATCH).await?, Vec::new());
+        for entry in &entries {
+            let Ok(id) = entry.name.parse() else { continue };
+            if let Some(session) = self.sessions.load(&id).await? {
+                records.extend(audit_of(&session, &entry.decode()?, entry.sequence));
+            }
+        }
+        try_join_all(records.iter().map(|record| record.write(&*self.store))).await?;
+        self.follower.advance(&entries).await
+    }
+}
+
+pub fn about(session: &Session, change: Option<&Change>) -> About {
+    About {
+        session: Some(session.id.clone()),
+        approval: change.map(|change| session.approval_id(change)),
+        target: Some(session.target.clone()),
+        rule: change.map(|change| change.rule.clone()),
+        command: change.map(|change| change.proposal.plan.command.clone()),
+    }
+}
+
+/// `session` may be in a later state than `record` left it in.
+fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence) -> Option<audit::Record> {
+    let record =
+        |action, by: &str, about, detail: &str| Some(audit::Record::new(*at, sequence, action, by, about, detail));
+    let of = |number: &u32| about(session, session.change(*number));
+    let of_undo = |number: &u32| About {
+        command: session.change(*number).and_then(|change| change.proposal.plan.undo.clone()),
+        ..of(number)
+    };
+    match event {
+        Event::Proposed(proposal) => {
+            let change = session
+                .changes
+                .iter()
+                .find(|change| change.proposed_at == *at && change.proposal.plan == proposal.plan);
+            record(
+                Action::Proposed,
+                if proposal.by == Proposer::Finding { "playbook" } else { "model" },
+                about(session, change),
+                &proposal.reason,
+            )
+        }
+        Event::CallRefused { what, reason, .. } => {
+            record(Action::Refused, "model", About { command: Some(what.clone()), ..about(session, None) }, reason)
+        }
+        Event::Approved { change, by } => record(Action::Approved, by, of(change), ""),
+        Event::AutonomyWithdrawn { change, reason } => {
+            record(Action::Refused, "stanch", of(change), &format!("not run unasked: {reason}"))
+        }
+        Event::ChangeStarted { change, .. } => {
+            let approvals = session.change(*change)?.approvals.join(", ");
+            let basis = if approvals.is_empty() {
+                "unasked, as its rule allows".into()
+            } else {
+                format!("approved by {approvals}")
+            };
+            record(Action::Started, "stanch", of(change), &basis)
+        }
+        Event::ChangeRan { change, step } => record(Action::Ran, "stanch", of(change), &step.exit.to_string()),
+        Event::UndoStarted { change, .. } => record(Action::Started, "stanch", of_undo(change), "the undo"),
+        Event::UndoRan { change, step } => {
+            record(Action::Ran, "stanch", of_undo(change), &format!("the undo: {}", step.exit))
+        }
+        Event::ChangeEnded { change, ending } => {
+            let ended = match ending {
+                Ending::Rejected { by, reason } => {
+                    record(Action::Rejected, by, of(change), reason.as_deref().unwrap_or_default())
+                }
+                _ => record(Action::Ended, "stanch", of(change), &ending.to_string()),
+            };
+            ended.map(|ended| audit::Record { outcome: ending.outcome(), ..ended })
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,166 @@
+//! What people do to the engine. Chat and the API both come through here, so each rule is checked and audited once.
+
+use jiff::Timestamp;
+
+use super::{Engine, auditor::about};
+use crate::{
+    catalog::Role,
+    period::Period,
+    session::{ApprovalId, Decision, Event, Refusal, Session, SessionId},
+    store::{
+        StoreError,
+        audit::{About, Action, Record},
+        pauses::{PAUSES, Pause, Scope},
+    },
+    text,
+};
+
+const MAX_WORDS: usize = 2000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ControlError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+type Result<T> = std::result::Result<T, ControlError>;
+
+impl Engine {
+    /// Returns the session as the decision left it.
+    pub async fn decide(
+        &self,
+        approval: &ApprovalId,
+        person: &str,
+        decision: Decision,
+    ) -> Result<std::sync::Arc<Session>> {
+        let (decision, verb) = match decision {
+            Decision::Approve => (Decision::Approve, "approve"),
+            Decision::Reject { reason } => (Decision::Reject { reason: self.words(reason.as_deref()) }, "reject"),
+        };
+        let decide =
+            |session: &Session, now| session.decide(approval.change, person, &decision, &self.catalog.config, now);
+        match self.sessions.try_update(&approval.session, decide).await?.unwrap_or(Err(Refusal::NotFound)) {
+            Ok(session) => Ok(session),
+            Err(refusal) => Err(self.refuse(person, verb, Some(approval), refusal).await),
+        }
+    }
+
+    /// Audits a refused attempt, and gives the error to show.
+    pub async fn refuse(
+        &self,
+        person: &str,
+        verb: &str,
+        approval: Option<&ApprovalId>,
+        refusal: Refusal,
+    ) -> ControlError {
+        let session = match approval {
+            Some(approval) => self.sessions.load(&approval.session).await.ok().flatten(),
+            None => None,
+        };
+        let about = session.zip(approval).map(|(session, approval)| about(&session, session.change(approval.change)));
+        let record =
+            Record::now(Action::Refused, person, about.unwrap_or_default(), &format!("tried to {verb}: {refusal}"));
+        record.write(&*self.store).await.map_or_else(Into::into, |()| refusal.into())
+    }
+
+    /// A question or advice from the thread. `message` is its id there, so that a redelivery counts once.
+    pub async fn say(&self, id: &SessionId, person: &str, words: &str, message: &str) -> Result<()> {
+        if let Some(text) = self.words(Some(words)) {
+            let said = || Event::Said { by: person.into(), text: text.clone(), message: message.into() };
+            self.sessions.update(id, |session, _| session.would_hear(message).then(said)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn pause(
+        &self,
+        person: &str,
+        scope: Scope,
+        length: Option<Period>,
+        reason: Option<&str>,
+    ) -> Result<Pause> {
+        self.require(person, Role::Operator, "pause").await?;
+        // A slip of the finger must not look like a pause that works.
+        match &scope {
+            Scope::All => {}
+            Scope::Target(target) => {
+                self.catalog.site(target).map_err(|why| Refusal::Unknown(format!("Nothing was paused: {why}.")))?;
+            }
+            Scope::Rule(name) if self.catalog.rules.iter().any(|rule| rule.name == *name) => {}
+            Scope::Rule(name) => {
+                let advice = text::suggest(name, self.catalog.rules.iter().map(|rule| rule.name.as_str()));
+                return Err(Refusal::Unknown(format!(
+                    "Nothing was paused: there is no rule `{}`; {advice}",
+                    text::clip(name, 80)
+                ))
+                .into());
+            }
+        }
+        let (store, key, since) = (&*self.store, scope.to_string(), Timestamp::now());
+        let pause = Pause {
+            scope,
+            by: person.into(),
+            reason: self.words(reason),
+            since,
+            until: length.map(|length| length.after(since)),
+        };
+        // Shortening a pause is resuming early, which not everyone who may pause may do.
+        let outlasts =
+            |earlier: &Pause| pause.until.is_some_and(|until| earlier.until.is_none_or(|earlier| earlier > until));
+        if let Some(longer) = PAUSES.get(store, &key).await?.filter(outlasts) {
+            return Ok(longer);
+        }
+        PAUSES.put(store, &key, &pause).await?;
+        Record::now(Action::Paused, person, scope_about(&pause.scope), &pause.to_string()).write(store).await?;
+        Ok(pause)
+    }
+
+    /// Returns the pause that was lifted.
+    pub async fn resume(&self, person: &str, scope: &Scope) -> Result<Pause> {
+        self.require(person, Role::Approver, "resume").await?;
+        let (store, key) = (&*self.store, scope.to_string());
+        let pause = PAUSES.get(store, &key).await?.filter(Pause::is_in_force);
+        let pause = pause
+            .ok_or_else(|| Refusal::Unknown(format!("There is no pause {}.", text::clip(&scope.in_words(), 120))))?;
+        Record::now(Action::Resumed, person, scope_about(scope), &format!("changes {} go on", scope.in_words()))
+            .write(store)
+            .await?;
+        PAUSES.delete(store, &key).await?;
+        Ok(pause)
+    }
+
+    /// Pauses a session's target, and says so in its thread.
+    pub async fn take_over(&self, id: &SessionId, person: &str) -> Result<()> {
+        let session = self.sessions.load(id).await?.ok_or(Refusal::NotFound)?;
+        self.pause(person, Scope::Target(session.target.clone()), None, Some("took over")).await?;
+        let is_news = |session: &Session| session.taken_over_by.as_deref() != Some(person);
+        Ok(self
+            .sessions
+            .update(id, |session, _| is_news(session).then(|| Event::TakenOver { by: person.into() }))
+            .await
+            .map(drop)?)
+    }
+
+    async fn require(&self, person: &str, role: Role, verb: &'static str) -> Result<()> {
+        if self.catalog.config.people.get(person).is_some_and(|person| person.role >= role) {
+            return Ok(());
+        }
+        Err(self.refuse(person, verb, None, Refusal::Role { person: person.into(), verb }).await)
+    }
+
+    /// What a person typed, as it may be stored.
+    fn words(&self, typed: Option<&str>) -> Option<String> {
+        let words = self.catalog.redactor.redact(typed?.trim());
+        (!words.is_empty()).then(|| text::clip(&words, MAX_WORDS).into())
+    }
+}
+
+fn scope_about(scope: &Scope) -> About {
+    match scope {
+        Scope::All => About::default(),
+        Scope::Target(target) => About { target: Some(target.clone()), ..About::default() },
+        Scope::Rule(name) => About { rule: Some(name.clone()), ..About::default() },
+    }
+}

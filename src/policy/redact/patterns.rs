@@ -1,0 +1,112 @@
+//! The forms of secret that fit on one line.
+
+use std::sync::{LazyLock, OnceLock};
+
+use regex::{Captures, Regex, RegexSet};
+
+use super::MARK;
+use crate::text::fixed_regex;
+
+pub const SECRET_NAME: &str = concat!(
+    "(?i-u:(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?|",
+    "(?:api|access|secret|private|account|license|encryption|signing|auth|master|client|shared|app)[_-]?key)",
+    "(?:[_-]?(?:key|base|data|value|id|hash))?)",
+);
+
+/// Words that follow "password:" or "token:" in error messages, where they are the diagnosis.
+const NOT_SECRETS: [&str; 19] = [
+    "yes",
+    "no",
+    "true",
+    "false",
+    "null",
+    "none",
+    "expired",
+    "invalid",
+    "missing",
+    "required",
+    "permission",
+    "failed",
+    "error",
+    "not",
+    "cannot",
+    "unable",
+    "the",
+    "signature",
+    "authentication",
+];
+
+/// In each, the first group that matched is the secret; without one, the whole match is. None crosses a line.
+fn sources() -> Vec<String> {
+    let value = r#"(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|\\"([^"\n]+?)\\"|([^[:space:]"'&,;{\[$\\=][^[:space:]&]*))"#;
+    let start = r"(?-u:\b)";
+    vec![
+        // By name
+        format!(r#"{SECRET_NAME}\\?["']?[ \t]*(?:=>|[:=])[ \t]*{value}"#),
+        format!(r#"{SECRET_NAME}\\?",[ ]?\\?"value\\?":[ ]?{value}"#),
+        format!(r"{SECRET_NAME}>([^<\n]+)</"),
+        format!(
+            r"(?i-u:--[a-z-]*(?:password|secret|token|api-?key)|(?:require|master|auth_)(?:pass|auth))[ \t]+{value}"
+        ),
+        format!(
+            r"(?m)^[ \t]*(?:password|bindpw)[ \t]+([^[:space:]=:]+)[ \t\r]*$|{start}login [^[:space:]]+ password ([^[:space:]]+)"
+        ),
+        r"(?i-u:password|identified (?:with [a-z0-9_]+ )?by) '([^'\n]+)'".into(),
+        r#"(?i-u:;[ ]?pwd)=([^;/"'\n][^;"'\n]*)|"auth":[ ]?"([^"\n]{8,})""#.into(),
+        // HTTP
+        r#"(?i-u:authorization)["']?[ \t]*[:=][ \t]*["']?(?:[A-Za-z][A-Za-z0-9-]* )?([^\n"']{6,})"#.into(),
+        format!(r"{start}[Bb]earer ([A-Za-z0-9._~+/=-]{{16,}})"),
+        r#"(?i-u:cookie)["']?[ \t]*[:=][ \t]*["']?([^\n"'=]+=[^\n"']+)"#.into(),
+        r#"(?i-u:[?&](?:sig|signature|x-amz-signature|key)|jsessionid|phpsessid|sessionid)=([^[:space:]&;"']{8,})"#
+            .into(),
+        // Connection strings and command lines
+        r"://[^[:space:]:/@]*:([^[:space:]/]+)@|[A-Za-z0-9_]:([^[:space:]:]+)@(?:tcp|unix)\(".into(),
+        format!(r"{start}(?:mysql[a-z]*|mariadb[a-z-]*) (?:[^\n|;&]* )?-p{value}"),
+        format!(
+            r"{start}(?:(?:redis|valkey)-cli (?:[^\n|;&]* )?(?:-a|--pass)|sshpass -p|mongo[a-z]* (?:[^\n|;&]* )?-p) {value}"
+        ),
+        format!(r#"{start}curl (?:[^\n|;&]* )?(?:-[a-zA-Z]*u|--user)[ =]?["']?[^[:space:]:]+:([^[:space:]"']+)"#),
+        // By form
+        r"\$(?:1|2[abxy]|5|6|y|apr1|argon2id?)\$[A-Za-z0-9./$=,+]{16,}".into(),
+        format!(r"{start}eyJ[A-Za-z0-9_-]{{8,}}\.[A-Za-z0-9_-]{{8,}}\.[A-Za-z0-9_-]*"),
+        format!(r"{start}(?:AKIA|ASIA)[A-Z0-9]{{16}}{start}"),
+        format!(
+            r"{start}(?:gh[pousr]_|github_pat_|glpat-|glsa_|xox[abeprs]-|xapp-|sk-|[rs]k_(?:live|test)_|whsec_|AIza|ya29\.|hv[sb]\.|npm_|pypi-|hf_|dop_v1_|SG\.|AGE-SECRET-KEY-)[A-Za-z0-9_-]{{20}}[A-Za-z0-9_.-]*"
+        ),
+        r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([A-Za-z0-9/_-]+)|/bot([0-9]+:[A-Za-z0-9_-]{30,})"
+            .into(),
+        // "-----BEGIN" in base64, as in a kubeconfig
+        r"LS0tLS1CRUdJTi[A-Za-z0-9+/=]{20,}".into(),
+    ]
+}
+
+/// One pass says which patterns are worth running, and each is compiled only once it is.
+static PATTERNS: LazyLock<(RegexSet, Vec<OnceLock<Regex>>)> = LazyLock::new(|| {
+    let set = RegexSet::new(sources()).expect("the patterns in the source are valid");
+    let each = set.patterns().iter().map(|_| OnceLock::new()).collect();
+    (set, each)
+});
+
+pub fn matching(text: &str) -> Vec<&'static Regex> {
+    let (set, each) = &*PATTERNS;
+    if !set.is_match(text) {
+        return Vec::new();
+    }
+    set.matches(text).iter().map(|index| each[index].get_or_init(|| fixed_regex(&set.patterns()[index]))).collect()
+}
+
+pub fn names_a_secret(name: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| fixed_regex(&format!("{SECRET_NAME}$")));
+    NAME.is_match(name)
+}
+
+pub fn blank_secret(found: &Captures) -> String {
+    let whole = found.get_match();
+    let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
+    if NOT_SECRETS.iter().any(|word| secret.as_str().trim_end_matches([')', '.', ',', ':']).eq_ignore_ascii_case(word))
+    {
+        return whole.as_str().into();
+    }
+    let (start, end) = (secret.start() - whole.start(), secret.end() - whole.start());
+    format!("{}{MARK}{}", &whole.as_str()[..start], &whole.as_str()[end..])
+}

@@ -1,0 +1,116 @@
+//! Deciding, from checks over time, whether a change worked.
+//!
+//! The check must pass within `settle`, and keep passing through `hold`. With Prometheus, the alert's own expression
+//! must then clear too.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Exit, Proposal, Step};
+use crate::period::Period;
+
+/// An expression over a longer window may fire for hours after a good fix, so it cannot condemn one.
+const LONGEST_WINDOW: Period = Period::minutes(15);
+
+/// What Prometheus says of an alert's expression.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reading {
+    Cleared,
+    Firing {
+        window: Period,
+    },
+    /// The alert is not one of this Prometheus's.
+    NoSuchRule,
+    Unknown(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verification {
+    began: Timestamp,
+    pub last_check: Option<Timestamp>,
+    /// Why the check alone would be no proof.
+    weakness: Option<&'static str>,
+    pub passing_since: Option<Timestamp>,
+    pub reading: Option<Reading>,
+    /// How it failed for good, when an undo is due.
+    pub failure: Option<String>,
+}
+
+pub(super) enum Conclusion {
+    Worked,
+    Failed(String),
+    Unverified(String),
+}
+
+impl Verification {
+    pub(super) fn new(began: Timestamp, proposal: &Proposal, check_passed_before: bool) -> Self {
+        let weakness = match proposal.plan.verify {
+            None => Some("it has no check"),
+            // A remedy's check may pass between crashes; its author relies on the hold.
+            Some(_) => (check_passed_before && proposal.remedy.is_none())
+                .then_some("its check already passed before the change, so it proves nothing"),
+        };
+        Self { began, last_check: None, weakness, passing_since: None, reading: None, failure: None }
+    }
+
+    /// Whether a check that passes at `now` completes the hold.
+    pub fn has_held(&self, proposal: &Proposal, now: Timestamp) -> bool {
+        now >= proposal.hold.after(self.passing_since.unwrap_or(now))
+    }
+
+    /// `step` is `None` where Prometheus is the only check.
+    pub(super) fn weigh(
+        &mut self,
+        proposal: &Proposal,
+        step: Option<&Step>,
+        reading: Option<&Reading>,
+        at: Timestamp,
+    ) -> Option<Conclusion> {
+        (self.last_check, self.reading) = (Some(at), reading.cloned());
+        let Some(failed) = step.filter(|step| !step.succeeded()) else {
+            let held_at = proposal.hold.after(*self.passing_since.get_or_insert(at));
+            return self.confirm(proposal, reading, Period::between(held_at, at)).filter(|_| at >= held_at);
+        };
+        let (summary, settled) = (failed.summary(), at >= proposal.plan.settle.after(self.began));
+        // 126 and 127 are the shell's way to say that it could not run the program.
+        let ran = matches!(failed.exit, Exit::Status(status) if ![126, 127].contains(&status));
+        match (ran, self.passing_since.take()) {
+            (true, Some(_)) => Some(Conclusion::Failed(format!("the check passed, then failed again ({summary})"))),
+            (true, None) => settled.then(|| {
+                Conclusion::Failed(format!("the check still fails after {} ({summary})", proposal.plan.settle))
+            }),
+            (false, _) => settled.then(|| Conclusion::Unverified(format!("the check could not run ({summary})"))),
+        }
+    }
+
+    /// `waited` is the time since the hold ended.
+    fn confirm(&self, proposal: &Proposal, reading: Option<&Reading>, waited: Period) -> Option<Conclusion> {
+        let by_the_check_alone =
+            || Some(self.weakness.map_or(Conclusion::Worked, |why| Conclusion::Unverified(why.into())));
+        let Some(lag) = proposal.prometheus_lag else { return by_the_check_alone() };
+        match reading? {
+            Reading::Cleared => Some(Conclusion::Worked),
+            Reading::NoSuchRule => by_the_check_alone(),
+            Reading::Unknown(why) => (waited >= lag).then(|| Conclusion::Unverified(why.clone())),
+            Reading::Firing { window } if *window > LONGEST_WINDOW => (waited >= lag).then(|| {
+                Conclusion::Unverified(format!("the alert's expression looks back {window}, and has not cleared yet"))
+            }),
+            Reading::Firing { window } => (waited.0 >= lag.0 + window.0)
+                .then(|| Conclusion::Failed("the alert's expression still fires in Prometheus".into())),
+        }
+    }
+
+    /// Soon at first, then less often, so that a long wait makes about a hundred checks.
+    pub(super) fn next_check(&self, proposal: &Proposal) -> Timestamp {
+        let Some(last) = self.last_check else { return Timestamp::MIN };
+        let elapsed = Period::between(self.began, last).0;
+        let longest = ((proposal.plan.settle.0 + proposal.hold.0) / 100).max(elapsed / 30).max(Duration::from_secs(2));
+        let next = Period((elapsed / 4).clamp(Duration::from_millis(250), longest)).after(last);
+        let milestone =
+            self.passing_since.map_or(proposal.plan.settle.after(self.began), |since| proposal.hold.after(since));
+        if milestone > last { next.min(milestone) } else { next }
+    }
+}
