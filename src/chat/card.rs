@@ -22,6 +22,8 @@ pub struct Card {
     pub quote: Option<String>,
     pub rows: Vec<Row>,
     pub ask: Option<Ask>,
+    /// A change that needs no more approval, and has not started; it can still be rejected.
+    pub held: Option<ApprovalId>,
     pub can_take_over: bool,
 }
 
@@ -118,6 +120,9 @@ impl Card {
             cause: cause.map(shown).or(nothing_found),
             quote: quote.map(shown),
             rows,
+            held: change
+                .filter(|change| matches!(change.phase, Phase::Held(_)))
+                .map(|change| session.approval_id(change)),
             can_take_over: session.end.is_none() && session.taken_over_by.is_none(),
             ask: session.pending_approval().map(|change| Ask {
                 id: session.approval_id(change),
@@ -231,7 +236,7 @@ fn status(session: &Session) -> (Tone, &'static str) {
         (Some(outcome @ (Outcome::Resolved | Outcome::Rejected)), _) => (Tone::Quiet, outcome_words(outcome)),
         (Some(outcome), _) => (Tone::NeedsYou, outcome_words(outcome)),
         (None, Some(Phase::Waiting)) => (Tone::NeedsYou, "waiting for approval"),
-        (None, Some(Phase::Held(_))) => (Tone::Working, "approved, and held"),
+        (None, Some(Phase::Held(_))) => (Tone::Working, "held"),
         (None, Some(Phase::Verifying(_))) => (Tone::Working, "checking that it worked"),
         (None, Some(Phase::Undoing { .. })) => (Tone::Working, "undoing the change"),
         (None, Some(Phase::Approved | Phase::Running)) => (Tone::Working, "making the change"),

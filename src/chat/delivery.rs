@@ -119,9 +119,12 @@ impl Delivery {
         let (places, notes): (Vec<_>, Vec<_>) = unposted
             .filter_map(|(place, note)| Some((place, if withheld { note.without_output()? } else { note })))
             .unzip();
+        let has_approved =
+            |name: &str| session.pending_approval().is_some_and(|change| change.approvals.iter().any(|by| by == name));
+        let called: Vec<_> = session.approvers(config).into_iter().filter(|name| !has_approved(name)).collect();
         let mut done = 0;
         while let (Some(message), Some(rest @ [_, ..])) = (&posted.message, notes.get(done..)) {
-            match self.chat.reply(message, rest, &session.approvers(config)).await {
+            match self.chat.reply(message, rest, &called).await {
                 Ok((count, since)) => {
                     let asked = rest.iter().take(count).filter_map(|note| note.asks);
                     posted.shown.extend(asked.map(|change| Shown {

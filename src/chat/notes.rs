@@ -97,10 +97,17 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
         }
         Event::Probed { probes, assessment, .. } => evidence(probes, assessment),
 
-        Event::ModelAnswered { turn, .. } if turn.calls.is_empty() => vec![Note::say(&turn.text)],
+        Event::ModelAnswered { turn, .. } if turn.calls.is_empty() => {
+            vec![Note {
+                discreet: Some(format!("The model has answered: `stanch show {}`.", session.id)),
+                ..Note::say(&turn.text)
+            }]
+        }
         Event::ModelAnswered { .. } => Vec::new(),
         Event::ModelStopped { reason } => {
-            plain(format!("The model stopped: {reason}. The playbook's findings stand in."))
+            let note = Note::say(format!("The model stopped: {reason}. The playbook's findings stand in."));
+            // A provider's error can repeat what it was sent.
+            vec![Note { discreet: Some("The model stopped, and the playbook's findings stand in.".into()), ..note }]
         }
         Event::Read { reason, step, .. } => vec![Note::step(reason, step)],
         Event::CallRefused { what, reason, .. } => {
@@ -122,6 +129,8 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
             session.target
         )),
 
+        Event::HandedBack { by } => plain(format!("{by} has lifted the pause on this target.")),
+
         Event::Proposed(Proposal { gate: Gate::Auto, .. }) => Vec::new(),
         Event::Proposed(Proposal { gate: Gate::Observe, plan, .. }) => plain(format!("Would run: {}", plan.command)),
         Event::Proposed(Proposal { gate: Gate::Approval, plan, .. }) => {
@@ -134,7 +143,9 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
             vec![Note::plain(format!("Still waiting for approval: {}", command(change))).calling(true)]
         }
         Event::Approved { by, .. } => plain(format!("Approved by {by}.")),
-        Event::ChangeHeld { reason, .. } => plain(format!("The change is held: {reason}.")),
+        Event::ChangeHeld { change, reason } => {
+            vec![Note::asking(*change, format!("The change is held: {reason}.")).calling(false)]
+        }
         Event::ChangeStarted { change, .. }
             if session.change(*change).is_some_and(|change| change.approvals.is_empty()) =>
         {

@@ -7,11 +7,14 @@ use jiff::Timestamp;
 use super::posted::{POSTED, Shown, THREADS, Thread};
 use crate::{
     engine::{ControlError, Engine},
-    session::{ApprovalId, Decision, Refusal},
+    period::Period,
+    session::{ApprovalId, Decision, Ending, Refusal},
 };
 
 /// A quick reply can overtake the record of the message that it answers.
 const RECORD_LAG: Duration = Duration::from_secs(1);
+
+const TYPING: Period = Period::seconds(10);
 
 pub struct Reply<'a> {
     /// As [`super::delivery::Chat::address`] gives it.
@@ -56,9 +59,28 @@ pub async fn hear(engine: &Engine, reply: &Reply<'_>) -> Result<(), ControlError
                 "This change is too long to show whole here. Read it with `stanch show {id}`, then `stanch approve {id}`."
             )),
         ),
+        (Ok(person), Some((_, id)))
+            if decision == Decision::Approve && was_just_swapped(engine, id, person).await? =>
+        {
+            (
+                person,
+                Refusal::Unseen("The change was replaced a moment ago. Read the new one, and answer again.".into()),
+            )
+        }
         (Ok(person), Some((_, id))) => return engine.decide(id, person, decision).await.map(drop),
     };
     Err(engine.refuse(who, "decide by a reply", approval.as_ref(), refusal).await)
+}
+
+/// Whether the change before this one was still waiting when `person` could have begun to type.
+async fn was_just_swapped(engine: &Engine, id: &ApprovalId, person: &str) -> Result<bool, ControlError> {
+    let session = engine.sessions.load(&id.session).await?;
+    Ok(session.as_ref().and_then(|session| session.change(id.change - 1)).is_some_and(|before| {
+        let by_them = matches!(before.ending(), Some(Ending::Rejected { by, .. }) if by == person);
+        before.started_at.is_none()
+            && !by_them
+            && before.ended_at.is_some_and(|ended| Timestamp::now() < TYPING.after(ended))
+    }))
 }
 
 /// The change that was on show at `time`.

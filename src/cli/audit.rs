@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only proposed, approved, rejected, refused, started, ran, ended, paused, resumed, loaded or token
+    /// Only proposed, approved, rejected, refused, held, started, ran, ended, paused, resumed, loaded or token
     #[arg(long, value_parser = super::word::<Action>)]
     action: Option<Action>,
     /// Only what this person did; or `model`, `playbook` or `stanch`
@@ -26,9 +26,13 @@ pub struct Args {
     /// Only this target, such as host/web-1
     #[arg(long, value_parser = super::target)]
     target: Option<Target>,
+    /// Only this rule's changes and pauses
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
+    /// Only this session
     #[arg(long, value_name = "ID")]
     session: Option<SessionId>,
-    /// Only since a time ago, such as 24h, or a moment, such as 2027-01-02T03:00:00Z
+    /// Only since a time ago, such as 24h; a day, in UTC; or a moment, such as 2027-01-02T03:00:00Z
     #[arg(long, value_parser = since, value_name = "TIME")]
     since: Option<Timestamp>,
     /// How many to list, newest first [default: 50, or all with --json]
@@ -50,6 +54,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
         by: args.by.clone(),
         target: args.target.clone(),
         session: args.session.clone(),
+        rule: args.rule.clone(),
         since: args.since,
     };
     let (mut wanted, mut after, mut rows) =

@@ -61,7 +61,7 @@ async fn decide(global: &Global, args: &Args, verb: &str, body: &Rejection) -> a
 /// A later change may not be the one that the person saw, so it must be named.
 async fn only_approval(client: &Client, session: SessionId) -> anyhow::Result<ApprovalId> {
     let detail: SessionDetail = client.get(&format!("api/sessions/{session}"), &()).await?;
-    match detail.summary.approval {
+    match detail.summary.approval.or(detail.card.held) {
         Some(id) if id.change == 1 => Ok(id),
         Some(id) => bail!(
             "this session has proposed several changes. Read the latest with `stanch show {session}`, and name it: {id}"

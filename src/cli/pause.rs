@@ -8,10 +8,13 @@ use super::{
 use crate::{
     alert::Target,
     period::Period,
-    store::pauses::{Pause, Scope},
+    store::{
+        index::Summary,
+        pauses::{Pause, Scope},
+    },
     text,
     web::{
-        api::List,
+        api::{List, ListQuery, MAX_LIMIT},
         control::{PauseRequest, ResumeRequest},
     },
 };
@@ -68,6 +71,9 @@ pub async fn pause(global: &Global, args: &Args) -> anyhow::Result<()> {
     if json {
         return render::json(&pause);
     }
+    if let Scope::Target(target) = &pause.scope {
+        warn_if_unseen(&client, target).await?;
+    }
     Ok(say(format!(
         "{}.\nDiagnosis goes on, and a change that is already running finishes. `{}` lifts it.",
         text::visible(&pause.to_string()),
@@ -86,6 +92,27 @@ pub async fn resume(global: &Global, args: &ResumeArgs) -> anyhow::Result<()> {
     }
     warn_of_pauses(&client).await?;
     lifted.map(drop)
+}
+
+/// A glob in the inventory takes many spellings of a name, and a pause covers only one.
+async fn warn_if_unseen(client: &Client, target: &Target) -> anyhow::Result<()> {
+    let recent: List<Summary> =
+        client.get("api/sessions", &ListQuery { limit: Some(MAX_LIMIT), ..ListQuery::default() }).await?;
+    let (name, seen): (_, Vec<_>) =
+        (target.to_string(), recent.items.iter().map(|session| session.target.to_string()).collect());
+    if !seen.contains(&name) {
+        let near = seen
+            .iter()
+            .map(String::as_str)
+            .find(|seen| seen.starts_with(&name))
+            .or_else(|| text::nearest(&name, seen.iter().map(String::as_str)));
+        let near = near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
+        say(format!(
+            "{} no recent session is on {name}, and a pause covers only that exact name.{near}",
+            paint(BAD, "Check the name:")
+        ))?;
+    }
+    Ok(())
 }
 
 /// Prints the pauses in force, and says how many there are.

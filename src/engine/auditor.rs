@@ -59,6 +59,15 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
     };
     match event {
         Event::Proposed(proposal) => {
+            let part = |name: &str, command: &Option<String>| {
+                command.as_ref().map(|command| format!(" {name}: `{command}`.")).unwrap_or_default()
+            };
+            let detail = format!(
+                "{}{}{}",
+                proposal.reason,
+                part("Check", &proposal.plan.verify),
+                part("Undo", &proposal.plan.undo)
+            );
             let change = session
                 .changes
                 .iter()
@@ -67,7 +76,7 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
                 Action::Proposed,
                 if proposal.by == Proposer::Finding { "playbook" } else { "model" },
                 about(session, change),
-                &proposal.reason,
+                &detail,
             )
         }
         Event::CallRefused { what, reason, .. } => {
@@ -77,6 +86,7 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
         Event::AutonomyWithdrawn { change, reason } => {
             record(Action::Refused, "stanch", of(change), &format!("not run unasked: {reason}"))
         }
+        Event::ChangeHeld { change, reason } => record(Action::Held, "stanch", of(change), reason),
         Event::ChangeStarted { change, .. } => {
             let approvals = session.change(*change)?.approvals.join(", ");
             let basis = if approvals.is_empty() {

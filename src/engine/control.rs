@@ -10,6 +10,7 @@ use crate::{
     store::{
         StoreError,
         audit::{About, Action, Record},
+        index,
         pauses::{PAUSES, Pause, Scope},
     },
     text,
@@ -43,6 +44,10 @@ impl Engine {
             |session: &Session, now| session.decide(approval.change, person, &decision, &self.catalog.config, now);
         match self.sessions.try_update(&approval.session, decide).await?.unwrap_or(Err(Refusal::NotFound)) {
             Ok(session) => Ok(session),
+            // The answer may go to chat, and a reason can quote the host's output.
+            Err(Refusal::Ended(ending)) => {
+                Err(self.refuse(person, verb, Some(approval), Refusal::Ended(ending.without_output())).await)
+            }
             Err(refusal) => Err(self.refuse(person, verb, Some(approval), refusal).await),
         }
     }
@@ -69,7 +74,17 @@ impl Engine {
     pub async fn say(&self, id: &SessionId, person: &str, words: &str, message: &str) -> Result<()> {
         if let Some(text) = self.words(Some(words)) {
             let said = || Event::Said { by: person.into(), text: text.clone(), message: message.into() };
-            self.sessions.update(id, |session, _| session.would_hear(message).then(said)).await?;
+            let heard = self.sessions.update(id, |session, _| session.would_hear(message).then(said)).await?;
+            // People go on talking in a finished thread. Only one who asks is told that nobody is listening.
+            if !heard
+                && text.ends_with('?')
+                && self.sessions.load(id).await?.is_some_and(|session| session.end.is_some())
+            {
+                return Err(Refusal::Unknown(format!(
+                    "This session has ended, so stanch does not answer here. `stanch show {id}` has all of it."
+                ))
+                .into());
+            }
         }
         Ok(())
     }
@@ -82,6 +97,9 @@ impl Engine {
         reason: Option<&str>,
     ) -> Result<Pause> {
         self.require(person, Role::Operator, "pause").await?;
+        if length.is_some_and(|length| length.0.is_zero()) {
+            return Err(Refusal::Unknown("Nothing was paused: a pause needs a length above zero.".into()).into());
+        }
         // A slip of the finger must not look like a pause that works.
         match &scope {
             Scope::All => {}
@@ -122,19 +140,30 @@ impl Engine {
         self.require(person, Role::Approver, "resume").await?;
         let (store, key) = (&*self.store, scope.to_string());
         let pause = PAUSES.get(store, &key).await?.filter(Pause::is_in_force);
-        let pause = pause
-            .ok_or_else(|| Refusal::Unknown(format!("There is no pause {}.", text::clip(&scope.in_words(), 120))))?;
+        let pause = pause.ok_or_else(|| {
+            Refusal::Unknown(format!("Changes are not paused {}.", text::clip(&scope.in_words(), 120)))
+        })?;
         Record::now(Action::Resumed, person, scope_about(scope), &format!("changes {} go on", scope.in_words()))
             .write(store)
             .await?;
         PAUSES.delete(store, &key).await?;
+        if let Scope::Target(target) = scope {
+            self.settled().await;
+            for open in index::open_sessions(store).await?.iter().filter(|open| open.target == *target) {
+                let handed_back = |session: &Session, _| {
+                    session.taken_over_by.is_some().then(|| Event::HandedBack { by: person.into() })
+                };
+                self.sessions.update(&open.id, handed_back).await?;
+            }
+        }
         Ok(pause)
     }
 
     /// Pauses a session's target, and says so in its thread.
     pub async fn take_over(&self, id: &SessionId, person: &str) -> Result<()> {
         let session = self.sessions.load(id).await?.ok_or(Refusal::NotFound)?;
-        self.pause(person, Scope::Target(session.target.clone()), None, Some("took over")).await?;
+        self.pause(person, Scope::Target(session.target.clone()), None, Some(&format!("took over the session {id}")))
+            .await?;
         let is_news = |session: &Session| session.taken_over_by.as_deref() != Some(person);
         Ok(self
             .sessions

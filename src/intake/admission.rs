@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use crate::{
     alert::Target,
     catalog::{Catalog, Settings},
-    session::{CaseOpening, Event, MAX_CASES, Outcome, Session, SessionId},
+    session::{CaseOpening, Ending, Event, MAX_CASES, Outcome, Session, SessionId},
     store::{Result, Sessions, Store, Table, alerts::AlertRecord, index},
 };
 
 /// From a target and its settings to the last session opened for them.
 const JOINABLE: Table<SessionId> = Table::new("joinable");
-/// How often a host that could not be reached is tried again, as its alert is re-sent.
+/// How often a session that an outage or a pause defeated is tried again, as its alert is re-sent.
 const MAX_RETRIES: u32 = 5;
 
 pub struct Admission {
@@ -93,8 +93,13 @@ impl Admission {
             let Some(case) = session.cases.iter().position(|case| case.opening.id == record.id) else { return true };
             let long_done =
                 session.end.is_some_and(|(_, ended)| at >= self.catalog.config.limits.reopen_after.after(ended));
-            let never_looked_at = session.cases[case].unreachable.is_some() && session.reopenings < MAX_RETRIES;
-            long_done && (never_looked_at || matches!(session.outcome_of(case), Outcome::Fixed | Outcome::Cancelled))
+            let expired_while_held = session
+                .current_changes()
+                .last()
+                .is_some_and(|change| change.was_held && change.ending() == Some(&Ending::Expired));
+            let worth_a_retry =
+                (session.cases[case].unreachable.is_some() || expired_while_held) && session.reopenings < MAX_RETRIES;
+            long_done && (worth_a_retry || matches!(session.outcome_of(case), Outcome::Fixed | Outcome::Cancelled))
         };
         if self.session_of(record).await?.is_none_or(|session| needs_another_look(&session)) {
             self.admit(record).await?;

@@ -96,6 +96,8 @@ impl Session {
             }
             Event::TakenOver { by } => self.taken_over_by = Some(by.clone()),
 
+            Event::HandedBack { .. } => self.taken_over_by = None,
+
             Event::Reminded { change } => self.with_change(*change, |change| change.remind_at = None),
             Event::AutonomyWithdrawn { change, .. } => {
                 let (expires_at, remind_at) = (self.settings.expiry.after(*at), self.settings.remind.after(*at));
@@ -114,9 +116,8 @@ impl Session {
                     }
                 });
             }
-            Event::ChangeHeld { change, reason } => {
-                self.with_change(*change, |change| change.phase = Phase::Held(reason.clone()))
-            }
+            Event::ChangeHeld { change, reason } => self
+                .with_change(*change, |change| (change.phase, change.was_held) = (Phase::Held(reason.clone()), true)),
             Event::ChangeReleased { change } => self.with_change(*change, |change| change.phase = Phase::Approved),
             Event::ChangeStarted { change, timeout, check_passed_before } => self.with_change(*change, |change| {
                 (change.phase, change.check_passed_before) = (Phase::Running, *check_passed_before);
@@ -136,7 +137,7 @@ impl Session {
                     (Phase::Undoing { failure: failure.unwrap_or_default() }, Some(timeout.after(*at)));
             }),
             Event::UndoRan { change, step } => self.with_change(*change, |change| change.undo_ran(step, *at)),
-            Event::ChangeEnded { change, ending } => self.change_ended(*change, ending),
+            Event::ChangeEnded { change, ending } => self.change_ended(*change, ending, *at),
 
             Event::Finished { outcome } => self.end = Some((*outcome, *at)),
         }
@@ -158,7 +159,11 @@ impl Session {
         });
         let case = &self.cases[index];
         let is_for_it = |change: &&mut Change| {
+            // An alert that has come back since the change began is a relapse, and no part of its success.
+            let same_labels =
+                |earlier: &usize| self.cases[*earlier].opening.alert.fingerprint == case.opening.alert.fingerprint;
             change.ending().is_none()
+                && (change.has_not_started() || !change.cases.iter().any(same_labels))
                 && self.cases.get(change.proposal.case).is_some_and(|own| case.shares(&change.proposal, &own.opening))
         };
         let covered = self.changes.last_mut().filter(is_for_it).map(|change| change.cases.push(index)).is_some();
@@ -193,14 +198,16 @@ impl Session {
                 Gate::Auto => Phase::Approved,
             },
             started_at: None,
+            ended_at: None,
             deadline: None,
+            was_held: false,
             check_passed_before: false,
             result: None,
         });
     }
 
-    fn change_ended(&mut self, number: u32, ending: &Ending) {
-        self.with_change(number, |change| change.phase = Phase::Ended(ending.clone()));
+    fn change_ended(&mut self, number: u32, ending: &Ending, at: Timestamp) {
+        self.with_change(number, |change| (change.phase, change.ended_at) = (Phase::Ended(ending.clone()), Some(at)));
         let Some(change) = self.change(number) else { return };
         let others_wait = (self.cases.iter().enumerate())
             .any(|(index, case)| !case.resolved && !case.is_sure() && self.changes_for(index).next().is_none());
@@ -221,7 +228,7 @@ impl Session {
             | Ending::NotFixed { .. }
             | Ending::Undone { .. } => true,
         };
-        let news = more_to_do && change.proposal.by != Proposer::Finding;
+        let news = more_to_do && (change.proposal.by != Proposer::Finding || matches!(ending, Ending::Rejected { .. }));
         self.conversation
             .note(prompt::change_ended(change, ending), if news { Urgency::News } else { Urgency::Background });
     }

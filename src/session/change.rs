@@ -55,8 +55,10 @@ pub struct Change {
     pub(super) remind_at: Option<Timestamp>,
     pub phase: Phase,
     pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
     /// Until when the last command that was sent, change or undo, may still be running.
     pub deadline: Option<Timestamp>,
+    pub was_held: bool,
     pub check_passed_before: bool,
     pub result: Option<Step>,
 }
@@ -165,7 +167,9 @@ impl Change {
             Some(Conclusion::Failed(reason)) if self.proposal.plan.undo.is_some() => {
                 verification.failure = Some(reason)
             }
-            Some(Conclusion::Failed(reason)) => self.phase = Phase::Ending(Ending::NotFixed { reason }),
+            Some(Conclusion::Failed(reason) | Conclusion::NotEnough(reason)) => {
+                self.phase = Phase::Ending(Ending::NotFixed { reason })
+            }
             Some(Conclusion::Unverified(reason)) => self.phase = Phase::Ending(Ending::Unverified { reason }),
             Some(Conclusion::Worked) => self.phase = Phase::Ending(Ending::Fixed),
         }
@@ -238,7 +242,7 @@ impl fmt::Display for Ending {
             Self::Observed => write!(f, "Not run: this rule only observes."),
             Self::Rejected { by, reason: None } => write!(f, "Rejected by {by}. Nothing was run."),
             Self::Rejected { by, reason: Some(reason) } => write!(f, "Rejected by {by}: {reason}"),
-            Self::Expired => write!(f, "The approval expired. Nothing was run."),
+            Self::Expired => write!(f, "It expired before it could start. Nothing was run."),
             Self::Withdrawn => write!(f, "Withdrawn: the alert resolved first. Nothing was run."),
             Self::CalledOff { reason } => write!(f, "Called off: {reason}. Nothing was run."),
             Self::NotRun { reason } => write!(f, "Not run: {reason}"),

@@ -21,6 +21,8 @@ pub enum Refusal {
     AlreadyApproved,
     #[error("This change no longer waits for a decision. {0}")]
     TooLate(String),
+    #[error("This change no longer waits for a decision. {0}")]
+    Ended(Ending),
     #[error("The role of {person} may not {verb}.")]
     Role { person: String, verb: &'static str },
     #[error("stanch does not know you, so nothing was done. An operator can add your id, {0}, under `people`.")]
@@ -62,8 +64,8 @@ impl Session {
             return Err(Refusal::NotAnApprover { person: person.into(), approvers });
         }
         match (&change.phase, decision, self.conclusion(now)) {
-            (Phase::Ended(ending), ..) => Err(Refusal::TooLate(ending.to_string())),
-            (_, _, Some(Event::ChangeEnded { ending, .. })) => Err(Refusal::TooLate(ending.to_string())),
+            (Phase::Ended(ending), ..) => Err(Refusal::Ended(ending.clone())),
+            (_, _, Some(Event::ChangeEnded { ending, .. })) => Err(Refusal::Ended(ending)),
             (_, Decision::Reject { reason }, _) if change.has_not_started() => Ok(Event::ChangeEnded {
                 change: number,
                 ending: Ending::Rejected { by: person.into(), reason: reason.clone() },

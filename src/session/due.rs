@@ -168,9 +168,11 @@ impl Session {
         let case = self.cases.get(index);
         let choice = case.and_then(|case| case.assessment.as_ref()).and_then(Assessment::choice);
         let chosen_by_a_finding = remedy.is_some() && choice.is_some_and(|(_, _, chosen)| *chosen == plan);
+        // Whatever became of it before, a rejection above all, trying again is for a person to decide.
+        let first_time = self.current_changes().iter().all(|change| change.proposal.plan.command != plan.command);
         let gate = match self.settings.autonomy {
             Autonomy::Observe => Gate::Observe,
-            Autonomy::Auto if chosen_by_a_finding => Gate::Auto,
+            Autonomy::Auto if chosen_by_a_finding && first_time => Gate::Auto,
             Autonomy::Auto | Autonomy::Ask => Gate::Approval,
         };
         let hold = case.map(|case| case.opening.hold).unwrap_or_default();

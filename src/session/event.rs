@@ -80,6 +80,10 @@ pub enum Event {
         by: String,
     },
 
+    HandedBack {
+        by: String,
+    },
+
     Proposed(Proposal),
     Reminded {
         change: u32,

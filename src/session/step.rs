@@ -56,7 +56,7 @@ impl fmt::Display for Exit {
             Self::Status(status) => write!(f, "exit {status}"),
             Self::Signal(signal) => write!(f, "killed by signal {signal}"),
             Self::TimedOut(limit) => write!(f, "stopped at its deadline of {limit}"),
-            Self::Lost(why) => write!(f, "no result: {why}"),
+            Self::Lost(why) => f.write_str(why),
             Self::Unreachable(why) | Self::Refused(why) => write!(f, "not run: {why}"),
         }
     }

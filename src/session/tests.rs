@@ -126,7 +126,7 @@ fn a_waiting_session_needs_only_a_timer() {
 fn a_yes_after_the_expiry_is_too_late_even_before_the_timer_fires() {
     let run = Run::waiting();
     let late = run.session.decide(1, "alice", &Decision::Approve, &run.config, Period::minutes(60).after(run.now));
-    assert!(matches!(late, Err(Refusal::TooLate(_))));
+    assert!(matches!(late, Err(Refusal::Ended(_))));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn an_expression_gets_its_window_to_clear_and_a_very_long_one_condemns_nothing()
         let mut run = Run::waiting();
         run.session.changes[0].proposal.prometheus_lag = Some(Period::minutes(2));
         run.approve_and_run(1);
-        run.reading = Some(Reading::Firing { window: Period::minutes(window) });
+        run.reading = Some(Reading::Firing { window: Some(Period::minutes(window)) });
         assert!(run.check(|_| Exit::Status(0)) < 120);
         assert_eq!(run.session.outcome(), Some(outcome));
         assert!((ends_after..ends_after + 20).contains(&run.now.as_second()));
@@ -199,8 +199,5 @@ fn a_reopened_session_asks_again_and_the_old_approval_is_spent() {
     run.apply(Event::Started(Start { model: None, rounds: 16, prometheus_lag: None }));
     run.probe(0, Some("restart"));
     assert_eq!(run.session.pending_approval().map(|change| change.number), Some(2));
-    assert!(matches!(
-        run.session.decide(1, "alice", &Decision::Approve, &run.config, run.now),
-        Err(Refusal::TooLate(_))
-    ));
+    assert!(matches!(run.session.decide(1, "alice", &Decision::Approve, &run.config, run.now), Err(Refusal::Ended(_))));
 }

@@ -14,13 +14,16 @@ use crate::period::Period;
 /// An expression over a longer window may fire for hours after a good fix, so it cannot condemn one.
 const LONGEST_WINDOW: Period = Period::minutes(15);
 
+const STILL_FIRES: &str = "the alert's expression still fires in Prometheus";
+
 /// What Prometheus says of an alert's expression.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reading {
     Cleared,
+    /// How far back it looks is not known when it uses a recording rule.
     Firing {
-        window: Period,
+        window: Option<Period>,
     },
     /// The alert is not one of this Prometheus's.
     NoSuchRule,
@@ -42,6 +45,8 @@ pub struct Verification {
 pub(super) enum Conclusion {
     Worked,
     Failed(String),
+    /// The alert is not fixed, and yet the change is not to be undone.
+    NotEnough(String),
     Unverified(String),
 }
 
@@ -95,12 +100,25 @@ impl Verification {
             Reading::Cleared => Some(Conclusion::Worked),
             Reading::NoSuchRule => by_the_check_alone(),
             Reading::Unknown(why) => (waited >= lag).then(|| Conclusion::Unverified(why.clone())),
-            Reading::Firing { window } if *window > LONGEST_WINDOW => (waited >= lag).then(|| {
+            Reading::Firing { window: Some(window) } if *window > LONGEST_WINDOW => (waited >= lag).then(|| {
                 Conclusion::Unverified(format!("the alert's expression looks back {window}, and has not cleared yet"))
             }),
-            Reading::Firing { window } => (waited.0 >= lag.0 + window.0)
-                .then(|| Conclusion::Failed("the alert's expression still fires in Prometheus".into())),
+            Reading::Firing { window } if waited.0 < lag.0 + window.unwrap_or(LONGEST_WINDOW).0 => None,
+            Reading::Firing { window: None } => {
+                Some(Conclusion::Unverified("the alert's expression, over recorded series, has not cleared yet".into()))
+            }
+            // The model's change may be one step of several, and its own check says that the step was made.
+            Reading::Firing { .. } if proposal.remedy.is_none() && self.weakness.is_none() => {
+                Some(Conclusion::NotEnough(STILL_FIRES.into()))
+            }
+            Reading::Firing { .. } => Some(Conclusion::Failed(STILL_FIRES.into())),
         }
+    }
+
+    /// By when it would have ended, had the daemon run throughout.
+    pub fn latest_end(&self, proposal: &Proposal) -> Timestamp {
+        let confirming = proposal.prometheus_lag.map_or(Duration::ZERO, |lag| lag.0 + LONGEST_WINDOW.0);
+        Period(proposal.plan.settle.0 + proposal.hold.0 + confirming).after(self.began)
     }
 
     /// Soon at first, then less often, so that a long wait makes about a hundred checks.

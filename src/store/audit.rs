@@ -60,6 +60,7 @@ pub enum Action {
     Approved,
     Rejected,
     Refused,
+    Held,
     Started,
     Ran,
     Ended,
@@ -75,6 +76,7 @@ pub struct Filter {
     pub by: Option<String>,
     pub target: Option<Target>,
     pub session: Option<SessionId>,
+    pub rule: Option<String>,
     pub since: Option<Timestamp>,
 }
 
@@ -129,7 +131,7 @@ pub async fn collect_spooled(store: &dyn Store, data_dir: &Path) -> Result<()> {
 
 /// One page, newest first, and how many match in all.
 pub async fn list(store: &dyn Store, filter: &Filter, page: &Page) -> Result<(u64, Vec<Record>)> {
-    if let Filter { action: None, by: None, target: None, session: None, since: None } = filter {
+    if let Filter { action: None, by: None, target: None, session: None, rule: None, since: None } = filter {
         return Ok((
             AUDIT.count(store).await?,
             AUDIT.list(store, page).await?.into_iter().map(|(_, record)| record).collect(),
@@ -158,6 +160,7 @@ impl Filter {
         self.action.is_none_or(|action| action == record.action)
             && self.by.as_ref().is_none_or(|by| *by == record.by)
             && (self.target.is_none() || self.target == record.about.target)
+            && (self.rule.is_none() || self.rule == record.about.rule)
             && (self.session.is_none() || self.session == record.about.session)
     }
 }

@@ -82,12 +82,8 @@ impl Prometheus {
             .collect();
         let mut reading = Reading::NoSuchRule;
         for rule in rules {
-            // A label that the rule sets, or that relabelling dropped, says nothing of which series this is.
-            let is_ours = |series: &Series| {
-                series.metric.iter().all(|(name, value)| {
-                    rule.labels.contains_key(name) || alert.labels.get(name).is_none_or(|ours| ours == value)
-                })
-            };
+            let is_ours =
+                |series: &Series| series.metric.iter().all(|(name, value)| agrees_with(alert, &rule, name, value));
             if self.query(&rule.query).await?.iter().any(is_ours) {
                 return Ok(Reading::Firing { window: longest_window(&rule.query) });
             }
@@ -123,8 +119,25 @@ impl Prometheus {
     }
 }
 
+/// Whether a series with this label could be the alert's own.
+fn agrees_with(alert: &Alert, rule: &Rule, name: &str, value: &str) -> bool {
+    match (alert.labels.get(name), rule.labels.get(name)) {
+        // A template usually trims the series' own value, as `stripPort` does.
+        (Some(ours), Some(template)) if template.contains("{{") => {
+            value.strip_prefix(ours.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '.']))
+        }
+        (Some(ours), None) => ours == value,
+        // The rule overwrites it, or relabelling dropped it.
+        (Some(_), Some(_)) | (None, _) => true,
+    }
+}
+
 /// The leftmost series selector, which is the one whose values the alert is about.
 fn first_selector(expression: &str) -> Option<&str> {
+    selectors(expression).next()
+}
+
+fn selectors(expression: &str) -> impl Iterator<Item = &str> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let (text, name) = (r#""(?:[^"\\]|\\.)*""#, "[A-Za-z_:][A-Za-z0-9_:]*");
         let (grouping, matchers) =
@@ -137,12 +150,16 @@ fn first_selector(expression: &str) -> Option<&str> {
     TOKEN
         .captures_iter(expression)
         .filter_map(|token| Some(token.get(1)?.as_str()))
-        .find(|selector| !words.contains(selector))
+        .filter(move |selector| !words.contains(selector))
 }
 
-fn longest_window(expression: &str) -> Period {
+/// `None` when it uses a recording rule, which by convention has a `:` in its name.
+fn longest_window(expression: &str) -> Option<Period> {
     static RANGE: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"\[([0-9]+[a-z][0-9a-z]*)[:\]]"));
-    RANGE.captures_iter(expression).filter_map(|range| range[1].parse().ok()).max().unwrap_or_default()
+    let recorded =
+        selectors(expression).any(|selector| selector.split('{').next().is_some_and(|name| name.contains(':')));
+    (!recorded)
+        .then(|| RANGE.captures_iter(expression).filter_map(|range| range[1].parse().ok()).max().unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -154,11 +171,29 @@ mod tests {
         for (expression, selector, minutes) in [
             (r#"node_systemd_unit_state{state="failed"} == 1"#, Some(r#"node_systemd_unit_state{state="failed"}"#), 0),
             (r#"100 - (avg by (instance) (rate(cpu{mode=~"a}|b"}[5m])) * 1e2) > 80"#, Some(r#"cpu{mode=~"a}|b"}"#), 5),
-            ("time() - max_over_time(job:last:max[1h30m:1m]) > bool 3 and on () up[2m]", Some("job:last:max"), 90),
+            ("time() - max_over_time(last_run[1h30m:1m]) > bool 3 and on () up[2m]", Some("last_run"), 90),
             (r#"absent({job="shop"})"#, Some(r#"{job="shop"}"#), 0),
             ("vector(1)", None, 0),
         ] {
-            assert_eq!((first_selector(expression), longest_window(expression)), (selector, Period::minutes(minutes)));
+            assert_eq!(
+                (first_selector(expression), longest_window(expression)),
+                (selector, Some(Period::minutes(minutes)))
+            );
         }
+        assert_eq!(longest_window("instance:errors:rate30m > 1"), None);
+    }
+
+    #[test]
+    fn a_templated_label_still_tells_hosts_apart() {
+        let alert = Alert::firing(crate::alert::labels(&[("instance", "web-1")]));
+        let rule = Rule {
+            name: String::new(),
+            query: String::new(),
+            labels: crate::alert::labels(&[("instance", "{{ $labels.instance | stripPort }}")]),
+        };
+        assert_eq!(
+            ["web-1:9100", "web-10:9100"].map(|value| agrees_with(&alert, &rule, "instance", value)),
+            [true, false]
+        );
     }
 }

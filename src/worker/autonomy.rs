@@ -63,14 +63,17 @@ impl Workers {
     async fn past_trouble(&self, runs: &mut [Run], run: &Run, limits: &AutoLimits) -> Result<Option<String>> {
         for earlier in runs.iter_mut().rev().filter(|earlier| earlier.target == run.target || earlier.rule == run.rule)
         {
-            let is_back =
-                earlier.is_within(limits.relapse, run) && earlier.alerts.iter().any(|alert| run.alerts.contains(alert));
             let session = self.sessions.load(&earlier.change.session).await?;
             let change = session
                 .as_ref()
                 .and_then(|session| session.change(earlier.change.change))
                 .filter(|change| change.started_at.is_some());
-            let Some(ending) = change.and_then(Change::ending) else { continue };
+            let Some((ending, ended_at)) = change.and_then(|change| change.ending().zip(change.ended_at)) else {
+                continue;
+            };
+            // In the same session, the alert has outlived its fix, however long ago that was.
+            let soon = run.at < limits.relapse.after(ended_at) || earlier.change.session == run.change.session;
+            let is_back = soon && earlier.alerts.iter().any(|alert| run.alerts.contains(alert));
             earlier.relapsed |= is_back && *ending == Ending::Fixed;
             if is_back || earlier.is_within(limits.distrust, run) {
                 if earlier.relapsed {

@@ -46,7 +46,7 @@ impl Workers {
         Ok(())
     }
 
-    /// A pause that came while the change was being cleared still stops it.
+    /// A pause that came while the intent was being written still stops it.
     async fn send(&self, session: &Session, change: &Change, site: &Site<'_>, command: &str) -> Step {
         match pauses::stopping(&*self.store, session, change).await {
             Ok(None) => self.step(session, command, &self.execute(site, command, Purpose::Change).await).await,
@@ -105,7 +105,11 @@ impl Workers {
         };
         // An undo is a change too, so a pause stops it. It does not wait: by then a person has their hands on the target.
         let pause = pauses::stopping(&*self.store, session, change).await?;
-        let site = match pause.map_or_else(|| self.permitted_site(session, change), |pause| Err(pause.to_string())) {
+        let too_late = Timestamp::now() > session.settings.expiry.after(verification.latest_end(&change.proposal));
+        let obstacle = pause
+            .map(|pause| pause.to_string())
+            .or(too_late.then(|| "stanch was down for so long that its approval has expired".into()));
+        let site = match obstacle.map_or_else(|| self.permitted_site(session, change), Err) {
             Ok(site) => site,
             Err(why) => {
                 let reason =

@@ -1,8 +1,10 @@
 //! Just before a change runs: does all that it was approved on still hold?
 
+use futures_util::future::join_all;
+
 use super::{RETRY, Workers};
 use crate::{
-    catalog::Site,
+    catalog::{Autonomy, Site},
     session::{Change, Effect, Ending, Event, Exit, Gate, Reading, Session},
     store::{self, Log, Result, pauses},
     tools::Purpose,
@@ -46,6 +48,9 @@ impl Workers {
         }
         // A resolution may have been acknowledged, and not yet have reached the session.
         store::caught_up(&*self.store, Log::Inbox, &self.routed).await;
+        if let Some(pause) = pauses::stopping(&*self.store, session, change).await? {
+            return stop(Event::ChangeHeld { change: number, reason: pause.to_string() });
+        }
         Ok(Clearance::Go { site, check_passed_before })
     }
 
@@ -56,9 +61,8 @@ impl Workers {
 
     async fn what_has_changed(&self, session: &Session, change: &Change, site: &Site<'_>) -> Option<Ending> {
         let called_off = |reason: String| Some(Ending::CalledOff { reason });
-        let approvers = session.approvers(&self.catalog.config);
-        if let Some(name) = change.approvals.iter().find(|name| !approvers.contains(&name.as_str())) {
-            return called_off(format!("{name} may no longer approve"));
+        if let Some(reason) = self.against_todays_rule(change) {
+            return called_off(reason);
         }
         // Alertmanager can take minutes to report a resolution.
         if self.read_prometheus(session, change).await == Some(Reading::Cleared) {
@@ -84,14 +88,33 @@ impl Workers {
         }
     }
 
-    /// Of the first alert that the change is for.
+    /// A session keeps the settings that it opened with, but a rule that has been tightened since has the last word.
+    fn against_todays_rule(&self, change: &Change) -> Option<String> {
+        let rule = self.catalog.rules.iter().find(|rule| rule.name == change.rule && rule.playbook.is_some());
+        let Some(settings) = rule.map(|rule| &rule.settings).filter(|settings| settings.autonomy != Autonomy::Observe)
+        else {
+            return Some(format!("the rule {} no longer makes changes", change.rule));
+        };
+        let approvers = self.catalog.config.approvers(settings.approvers.as_deref());
+        let lapsed = change.approvals.iter().find(|name| !approvers.contains(&name.as_str()));
+        let too_few = change.proposal.gate == Gate::Approval && change.approvals.len() < settings.quorum.into();
+        lapsed
+            .map(|name| format!("{name} may no longer approve"))
+            .or(too_few.then(|| format!("the rule {} now needs more approvals", change.rule)))
+    }
+
+    /// Of the change's own alert; but that is not enough while another that it is for has not cleared.
     pub(super) async fn read_prometheus(&self, session: &Session, change: &Change) -> Option<Reading> {
-        let alert = &session.cases_of(change).next()?.opening.alert;
-        let mut reading = self.prometheus.as_ref()?.read(alert).await;
-        if let Reading::Unknown(why) = &mut reading {
-            self.catalog.redactor.redact_in_place(why);
-        }
-        Some(reading)
+        let prometheus = self.prometheus.as_ref()?;
+        let readings = join_all(session.cases_of(change).map(|case| prometheus.read(&case.opening.alert))).await;
+        let all_clear = readings.iter().all(|reading| matches!(reading, Reading::Cleared | Reading::NoSuchRule));
+        Some(match readings.into_iter().next()? {
+            Reading::Unknown(why) => Reading::Unknown(self.catalog.redactor.redact(&why).into()),
+            Reading::Cleared | Reading::NoSuchRule if !all_clear => {
+                Reading::Unknown("another alert that it was for has not cleared in Prometheus".into())
+            }
+            own => own,
+        })
     }
 
     /// Looks once, after a pause, whether a held change may try again.

@@ -164,10 +164,8 @@ async fn two_sessions_on_one_target_change_it_in_turn() {
     stanch.approve(&first).await;
     begun(&stanch).await;
     stanch.approve(&second).await;
-    until("the second to be held", async || {
-        (stanch.session(&second).await["card"]["status"] == "approved, and held").then_some(())
-    })
-    .await;
+    until("the second to be held", async || (stanch.session(&second).await["card"]["status"] == "held").then_some(()))
+        .await;
     stanch.write("work/go", "");
     stanch.ends(&second, "unverified").await;
     assert_eq!(runs(&stanch), 2);

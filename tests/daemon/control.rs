@@ -4,18 +4,17 @@ use serde_json::{Value, json};
 
 use crate::{
     fixture::{FIX, alert, assert_says, begun, broken, broken_with, card_saying, gated, runs, started, thread_saying},
+    model::change,
     slack::in_slack,
     support::{
         daemon::{BOB, Stanch},
+        model::{Reply, ScriptedModel},
         wait::until,
     },
 };
 
 async fn held(stanch: &Stanch, id: &str) {
-    until("the change to be held", async || {
-        (stanch.session(id).await["card"]["status"] == "approved, and held").then_some(())
-    })
-    .await;
+    until("the change to be held", async || (stanch.session(id).await["card"]["status"] == "held").then_some(())).await;
 }
 
 #[tokio::test]
@@ -61,7 +60,8 @@ async fn a_pause_needs_a_real_scope_and_the_right_role() {
         (&["pause", "--rule", "mnd"][..], "did you mean `mend`"),
         (&["pause", "--target", "web-9"], "Nothing was paused"),
         (&["pause", "--as", "vera"], "may not pause"),
-        (&["resume"], "There is no pause everywhere"),
+        (&["pause", "--for", "0s"], "above zero"),
+        (&["resume"], "Changes are not paused everywhere"),
     ] {
         assert_says(&stanch.cli(arguments).await.stderr, &[words]);
     }
@@ -105,6 +105,9 @@ async fn a_remedy_runs_only_if_fresh_probes_give_the_same_finding_and_command() 
 async fn a_change_needs_todays_policy_and_todays_approvers() {
     for (key, value, words) in [
         ("policy", json!("policy.yaml"), "nobody may approve the command: no echoes"),
+        ("defaults", json!({"approvers": ["alice"]}), "bob may no longer approve"),
+        ("defaults", json!({"quorum": 2}), "now needs more approvals"),
+        ("defaults", json!({"autonomy": "observe"}), "no longer makes changes"),
         ("people", json!({"alice": {"role": "admin"}, "bob": {"role": "viewer"}}), "bob may no longer approve"),
     ] {
         let mut stanch = started(broken()).await;
@@ -123,6 +126,40 @@ async fn a_change_needs_todays_policy_and_todays_approvers() {
         assert_says(&stanch.ends(&id, "cancelled").await, &[words]);
         assert_eq!(runs(&stanch), 0);
     }
+}
+
+#[tokio::test]
+async fn a_held_unasked_change_can_be_rejected_in_chat_and_then_never_runs_unasked() {
+    let mut stanch = broken_with(json!({}), json!({"autonomy": "auto"}));
+    let remedy = || Reply::call("run_remedy", json!({"name": "mend", "reason": "It is broken."}));
+    let model = ScriptedModel::turns(vec![remedy(), change(&stanch.expand("touch $WORK/x"), "true"), remedy()]).await;
+    stanch.use_model(&model);
+    let (stanch, slack) = in_slack(stanch).await;
+    assert_says(&stanch.cli(&["pause", "--target", "localhost"]).await.stdout, &["Check the name"]);
+    let id = stanch.fire(alert()).await;
+    assert!(card_saying(&slack, "·  held").await.button("Reject").is_some());
+    slack.reply(BOB, &thread_saying(&slack, "is held").await.thread_ts.unwrap(), "reject never run that").await;
+    stanch.cli(&["resume", "--target", "localhost"]).await;
+    stanch.approve(&id).await;
+    until("the remedy to ask", async || (stanch.approval(&id).await == format!("{id}-3")).then_some(())).await;
+    assert_eq!(runs(&stanch), 0);
+}
+
+#[tokio::test]
+async fn an_alert_that_comes_back_during_the_hold_is_not_fixed_by_it() {
+    let stanch = started(broken_with(
+        json!({"run": "echo ran >> $WORK/runs", "verify": "test -e $WORK/go", "settle": "5m"}),
+        json!({}),
+    ))
+    .await;
+    let id = stanch.fire(alert()).await;
+    stanch.approve(&id).await;
+    stanch.wait_for(&id, "verifying").await;
+    stanch.resolve(alert()).await;
+    stanch.fire(alert()).await;
+    stanch.probed(&id, 2).await;
+    stanch.write("work/go", "");
+    assert_eq!(stanch.approval(&id).await, format!("{id}-2"));
 }
 
 async fn on_auto(remedy: Value) -> Stanch {

@@ -68,8 +68,27 @@ async fn a_reply_counts_only_for_the_change_that_was_on_show() {
 
     slack.set_down(false);
     asked(&slack, "echo").await;
-    slack.reply(ALICE, &thread, "approve").await;
+    slack.reply(BOB, &thread, "approve").await;
     stanch.ends(&id, "fixed").await;
+}
+
+#[tokio::test]
+async fn a_reason_reaches_the_model_and_a_yes_to_the_old_change_does_not_approve_the_new() {
+    let mut stanch = broken();
+    stanch.write(
+        "playbooks/mend.yaml",
+        &stanch.read("playbooks/mend.yaml").replace("\"remedy\":", "\"sure\":true,\"remedy\":"),
+    );
+    let model = ScriptedModel::turns(vec![change(&stanch.expand("touch $WORK/runs"), "false")]).await;
+    stanch.use_model(&model);
+    let (stanch, slack) = in_slack(stanch).await;
+    stanch.fire(alert()).await;
+    let thread = asked(&slack, "echo").await;
+    slack.reply(BOB, &thread, "reject touch it instead").await;
+    asked(&slack, "touch").await;
+    slack.reply(ALICE, &thread, "approve").await;
+    assert_says(&whisper(&slack, 0).await, &["replaced a moment ago"]);
+    assert_says(&model.requests()[0].all_text(), &["state file says broken", "touch it instead"]);
 }
 
 #[tokio::test]

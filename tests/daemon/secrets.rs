@@ -145,10 +145,13 @@ async fn a_hosts_output_can_be_kept_from_chat() {
     stanch.use_model(&model);
     let (stanch, slack) = in_slack(stanch).await;
     let id = stanch.fire(alert()).await;
-    slack.click(ALICE, &card_saying(&slack, "waiting for approval").await, "Approve").await;
+    let card = card_saying(&slack, "waiting for approval").await;
+    slack.click(ALICE, &card, "Approve").await;
     assert_says(&stanch.ends(&id, "failed").await, &["patient-4711"]);
     thread_saying(&slack, "The change failed").await;
     card_saying(&slack, "·  failed").await;
+    slack.click(ALICE, &card, "Approve").await;
+    crate::support::wait::until("a whisper", async || slack.ephemerals().pop()).await;
     assert!(!slack.requests().concat().contains("4711"));
 }
 

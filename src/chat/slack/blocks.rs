@@ -98,6 +98,7 @@ fn card_blocks(card: &Card, config: &Config, whole: bool, limit: usize) -> Value
         };
         footer = format!("{too_long}{} · {footer}", who_and_when(ask, config));
     }
+    buttons.extend(card.held.iter().map(|id| button(REJECT, "Reject", id.to_string())));
     buttons.extend(card.can_take_over.then(|| button(TAKE_OVER, "Take over", card.session.to_string())));
     blocks.extend((!buttons.is_empty()).then(|| json!({"type": "actions", "elements": buttons})));
     blocks.push(json!({"type": "context", "elements": [{"type": "mrkdwn", "verbatim": true, "text": footer}]}));
