@@ -157,10 +157,16 @@ programs:
     ask: [lvm lvextend -L +5G data/home]
     deny: [lvm vgremove data]
 
-  - name: pvcreate pvremove vgremove
+  - name: pvremove vgremove
     forbids: [{usage: TEXT, because: it destroys what LVM keeps on a disk}]
     ask: [lvremove data/snap, vgextend data /dev/sdc]
-    deny: [pvcreate /dev/sdb, vgremove -f data]
+    deny: [vgremove -f data]
+
+  # Unless it is forced, it refuses a disk that is in use.
+  - name: pvcreate
+    forbids: [{usage: -f|--force|-y|--yes, because: it destroys what is on a disk}]
+    ask: [pvcreate /dev/sdc]
+    deny: [pvcreate -ff /dev/sdb]
 
   - name: dmsetup
     options: -c|-C|--columns --tree --noheadings -o|--options=TEXT --target=TEXT --separator=TEXT -v|--verbose

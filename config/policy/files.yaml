@@ -6,6 +6,7 @@ paths:
 patterns:
   # With a colon, tar reaches for another machine.
   ARCHIVE: '-|[^:-][^:]*'
+  MEMBER: '[^-].*'
   TAR_LIST: '[vzjJ]*t[vzjJ]*f[vzjJ]*'
   SYSTEM_BINARY: '(/usr(/local)?)?/(s?bin|lib|lib64|libexec)(/[\w+-][\w.+-]*)+'
   HOME_TREE: '~(root)?/?\*?'
@@ -103,15 +104,17 @@ programs:
     reads: [FILE...]
     allow: [cmp -s /etc/hosts /etc/hosts.bak]
 
+  # A first word without a dash is a bundle of options, so none may come before `-t`.
   - name: tar
+    style: posix
     reads:
-      - usage: -t|--list TEXT...
+      - usage: -t|--list MEMBER...
         options: >-
           -f|--file=ARCHIVE -v|--verbose -z|--gzip -j|--bzip2 -J|--xz --zstd --wildcards --full-time --numeric-owner
           --exclude=TEXT
-      - {usage: TAR_LIST ARCHIVE TEXT..., options: --wildcards --full-time}
+      - TAR_LIST ARCHIVE MEMBER...
     allow: [tar -tzvf /srv/backup.tgz, tar tf /srv/backup.tar]
-    ask: [tar -xf /srv/backup.tar, "tar -tf db-7:/backup.tar", tar -tf a.tar -I reboot]
+    ask: [tar -xf /srv/backup.tar, "tar -tf db-7:/backup.tar", tar If reboot a.tar -t]
     deny: [tar czf - /root/.ssh]
 
   - name: gzip gunzip xz unxz bzip2 bunzip2 zstd unzstd
@@ -209,6 +212,6 @@ programs:
     ask: [rsync -a --delete /etc/ /srv/backup/etc/, rsync -a /tmp/hosts /etc/]
     deny: [rsync -a --delete /tmp/empty/ /, rsync -a --delete /tmp/empty/ /var/]
 
-  - name: touch mkdir rmdir unlink truncate restorecon
+  - name: touch mkdir rmdir unlink truncate restorecon ln install source .
     blind: true
     ask: [mkdir -p /root/.ssh, truncate -s 0 /var/log/shop.log]

@@ -26,13 +26,14 @@ patterns:
   HEADER: >-
     (?ix) (accept[a-z-]* | host | content-type | user-agent | authorization | cache-control | pragma | connection
     | origin | referer | range | if-[a-z-]+ | x-(forwarded-(for|proto|host) | real-ip | request-id | scope-orgid
-    | api-key)) : [\x20-~]*
+    | api-key)) : \x20* [!-~] [\x20-~]*
   PLAIN_TEXT: '\w[ -~]*'
   SIGN_IN: '[\w.@-]+:[ -~]*'
   # No `@FILE`, and no `%output{FILE}`.
   WRITE_OUT: '([^@%]|%\{[\w.]+\}|%header\{[\w-]+\}|%%)*'
-  QUERY_FIELD: '(?s)(query|time|start|end|step|timeout|limit|direction|since|filter|match\[\])=.*'
-  JSON_BODY: '(?s)\s*\{.*'
+  QUERY_FIELD: '(query|time|start|end|step|timeout|limit|direction|since|filter|match\[\])=.*'
+  # On one line, since Redis would take a later line for a command.
+  JSON_BODY: ' *\{[ -~]*'
   CLOUD_CREDENTIALS: >-
     (?x) .* (/meta-data/.*security-credentials | /service-accounts/.*/(token|identity) | /identity/oauth2/token
     | 169\.254\.170\.23?/v[12]/credentials) .*

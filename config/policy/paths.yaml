@@ -11,7 +11,7 @@ paths:
     # Tokens and passwords
     .aws/, .azure/, .config/gcloud/, .config/gh/, .docker/config.json, .netrc, .pgpass, .my.cnf, .mylogin.cnf,
     etc/mysql/debian.cnf, .git-credentials, .npmrc, .pypirc, .vault-token, .s3cfg, .passwd-s3fs, .erlang.cookie,
-    rclone.conf, .env, ".env.prod*", .env.local, "*.tfstate", credentials, credentials.json, credentials.xml,
+    rclone/rclone.conf, .rclone.conf, .env, ".env.prod*", .env.local, "*.tfstate", credentials, credentials.json, credentials.xml,
     "service-account*.json", secrets.yml, secrets.yaml, secrets.json, wp-config.php, pgbouncer/userlist.txt,
     run/secrets/, run/credentials/, etc/credstore/, vault/secrets/,
     # Kubernetes
@@ -30,13 +30,13 @@ paths:
     /dev/, "proc/*/fd/", "proc/*/root/", "proc/*/cwd/", "proc/*/map_files/", "task/*/fd/", "task/*/root/",
     "task/*/cwd/", kmsg, trace_pipe, shadow, gshadow, token, "*.token", "*.pem", "*.env", ".env.*", ".*_history",
     /secrets/, secret, "*.secret", password, "*.password", swapfile, swap.img, "*.hprof",
-    /inet/, /inet4/, /inet6/,
+    config.v2.json, /inet/, /inet4/, /inet6/,
   ]
   doubtful_in_urls: [env, environ, secret, secrets, token, tokens, credentials, password, kv, heapdump, configprops,
     shutdown, quit, quitquitquit, stop, restart, reload, drain, flush, refresh, reset, purge, clear, delete, remove, kill,
-    enable, disable, create, exec, run, trigger, forcemerge, snapshot]
+    enable, disable, create, exec, run, trigger, forcemerge, snapshot, containers]
   open: [/var/log, /sys/block, /sys/bus, /sys/class, /sys/devices, /sys/fs, /sys/kernel/mm, /sys/module, /proc/sys,
-    /proc/net, /proc/pressure, log/, logs/, "/etc/cron.*", /etc/logrotate.d, /etc/sysctl.d, /etc/modprobe.d,
+    /proc/net, /proc/pressure, /boot, log/, logs/, "/etc/cron.*", /etc/logrotate.d, /etc/sysctl.d, /etc/modprobe.d,
     /etc/rsyslog.d, /etc/security/limits.d, /etc/systemd/system, /lib/systemd/system, /usr/lib/systemd/system,
     "/etc/nginx/sites-*", "/etc/apache2/sites-*", /etc/apt/sources.list.d, /etc/yum.repos.d]
   system: [/, /bin, /boot, /dev, /etc, /home, /lib, /lib64, /opt, /root, /sbin, /srv, /usr, /usr/bin, /usr/lib,

@@ -7,6 +7,7 @@ patterns:
   PS_LETTERS: '[acfhjlmnrsuvwxHSTZ]+'
   PS_FORMAT_NEXT: '[acfhmnrwxHSTZ]*o'
   PS_PIDS_NEXT: '[acfhjlmnrsuvwxHSTZ]*p'
+  ENVIRON_COLUMN: '(?is).*environ.*'
   PS_ENVIRONMENT: '[auxwf]*e[auxwf]*[op]?'
   # Read as BSD letters, as in `-uaxe`, none of these gets as far as an `e`.
   PS_USERS: '[^e]+|[^e]*[bdikopty].*|redis|elasticsearch|jenkins|memcached?|etcd'
@@ -39,7 +40,8 @@ programs:
           -U|--user|--User=TEXT -G|--group|--Group=TEXT -g=PIDS -s|--sid=PIDS -q|--quick-pid=PIDS -t|--tty=TERMINAL
       - {usage: "PS_LETTERS? PS_FORMAT_NEXT TEXT PIDS...", options: --forest -C=TEXT}
     forbids:
-      - {usage: PS_ENVIRONMENT, because: "it prints the environments of processes, which may hold credentials"}
+      - {usage: -o|-O|--format=ENVIRON_COLUMN, because: it prints the environments of processes}
+      - {usage: PS_ENVIRONMENT|ENVIRON_COLUMN, because: "it prints the environments of processes, which may hold credentials"}
       - usage: -auxe|-auxew|-auxeww|-auxwe|-auxwwe|-axe|-aex|-eaux|-ex|-efx|-aefx
         because: it prints the environments of processes, which may hold credentials
     allow:
@@ -80,7 +82,7 @@ programs:
     allow: [whoami, nproc --all]
 
   - name: id
-    reads: [{usage: "-u|-g TEXT?", options: -n, prints: word}, ANY...]
+    reads: [{usage: -u|-g, options: -n, prints: word}, ANY...]
     allow: [id shop, id -un]
 
   - name: uname
@@ -389,21 +391,10 @@ programs:
     allow: [jstat -gcutil 4121 1000 5]
     ask: [jstat -gcutil 4121 1s]
 
-  # A class histogram stops the JVM for a full collection, and system properties often hold passwords.
+  # Attaching sends SIGQUIT, which ends a process that is not a JVM; so jcmd only lists, and jstack asks.
   - name: jcmd
     style: words
     options: -l
-    reads:
-      - NUMBER...
-      - NUMBER... help|VM.version|VM.uptime|VM.flags|VM.command_line|VM.metaspace|VM.classloader_stats
-      - NUMBER... GC.heap_info|Thread.print|Compiler.codecache|PerfCounter.print|JFR.check
-      - NUMBER... VM.native_memory summary|detail|summary.diff|detail.diff|scale=MB|scale=KB...
-    allow: [jcmd -l, jcmd 4121 GC.heap_info, jcmd 4121 VM.native_memory summary]
-    ask: [jcmd 4121 GC.run, jcmd 4121 GC.heap_dump /tmp/a, jcmd 4121 VM.system_properties]
-
-  - name: jstack
-    style: words
-    options: -l -e
-    reads: [NUMBER...]
-    allow: [jstack -l 4121]
-    ask: [jstack -F 4121]
+    reads: [""]
+    allow: [jcmd -l]
+    ask: [jcmd 4121 GC.heap_info, jstack 4121]

@@ -62,7 +62,7 @@ programs:
     reads: [FOLDER]
     blind: true
     allow: [cd /var/log && pwd]
-    ask: [cd shop]
+    ask: [cd -, cd /dev/fd]
 
   - name: exit
     reads: ["NUMBER?"]

@@ -7,6 +7,9 @@ patterns:
     (\.[A-Za-z_]\w*|\.[ \[]|"[^"\\]*"|[\[\](){}|,:=!<>? 0-9]|select|keys|length|has|and|or|not|true|false|null)*\.?
   DOT_FILE: '\.(env|env\.(local|prod\w*)|netrc|pgpass|my\.cnf|mylogin\.cnf|npmrc|pypirc|s3cfg|erlang\.cookie)'
 
+# These treat what they read as data, so `<(…)` may stand for a file. To another program it could be a config.
+stream_readers: [cat, diff, cmp, comm, join, paste, sort, uniq, grep, head, tail, wc, awk, jq]
+
 programs:
   - name: cat
     options: -n|--number -b|--number-nonblank -s|--squeeze-blank -A|--show-all -v|--show-nonprinting -e -E -t -T -u
@@ -80,9 +83,10 @@ programs:
 
   - name: sed
     options: -n|--quiet|--silent -E|-r|--regexp-extended -s|--separate -u|--unbuffered -z|--null-data --posix
+    blind_with: -i --in-place
     reads: [SED FILE..., -e|--expression=SED FILE...]
     allow: ["sed -n '10,20p' /etc/hosts", "sed -e '/^#/d' -e 's/a/b/' /etc/hosts"]
-    ask: [sed -i s/a/b/ /etc/hosts, "sed 'w /etc/hosts'", sed -f edit.sed /etc/hosts]
+    ask: [sed -i s/a/b/ /srv/shop/.env, "sed 'w /etc/hosts'", sed -f edit.sed /etc/hosts]
     deny: [sed -n 1p /etc/shadow]
 
   - name: awk gawk mawk nawk

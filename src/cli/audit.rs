@@ -44,6 +44,7 @@ pub struct Args {
 
 fn since(text: &str) -> Result<Timestamp, String> {
     text.parse()
+        .or_else(|_| format!("{text}T00:00:00Z").parse())
         .or_else(|_| text.parse::<Period>().map(|ago| Timestamp::now().checked_sub(ago.0).unwrap_or(Timestamp::MIN)))
 }
 

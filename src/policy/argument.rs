@@ -5,6 +5,9 @@ pub const SOME_NUMBER: &str = "4242";
 /// Stands for a plain word that a command prints, or for nothing, should that command fail.
 pub const SOME_WORD: &str = "\u{1}";
 
+/// Stands for `<(…)`.
+pub const STREAM: &str = "/dev/fd/63";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
     /// With `*` for each part that is not known.
@@ -69,6 +72,11 @@ impl Argument {
                 Self { text, shape: if shape == Shape::Numbers { Shape::Unknown } else { shape } }
             }
         }
+    }
+
+    /// Whether it could name text that the command itself supplies, rather than a file that was there before.
+    pub fn could_be_supplied(&self) -> bool {
+        self.text == "-" || self.text.split('/').any(|name| ["stdin", "fd", "proc"].contains(&name))
     }
 
     /// With each `placeholder` in it replaced by `value`.

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use super::{
-    Verdict,
+    Mistake, Verdict,
     argument::{Argument, Shape},
 };
 use crate::text::fixed_regex;
@@ -38,6 +38,7 @@ pub struct Paths {
     open: Vec<Pattern>,
     system: Vec<Vec<String>>,
     disks: Vec<Vec<String>>,
+    /// Credentials known by their full path, with all under them. No open folder excuses a read that could reach one.
     own: Vec<Vec<String>>,
 }
 
@@ -65,9 +66,36 @@ impl Pattern {
     }
 }
 
+impl PathLists {
+    pub(super) fn mistakes(&self) -> Vec<Mistake> {
+        let unusable = |text: &String| {
+            text.trim_matches('/').is_empty()
+                || text.starts_with('~')
+                || text.contains("**")
+                || text.contains(['[', '{'])
+        };
+        let lists = [
+            ("credentials", &self.credentials),
+            ("doubtful", &self.doubtful),
+            ("public", &self.public),
+            ("open", &self.open),
+        ];
+        let entries = lists
+            .into_iter()
+            .flat_map(|(list, entries)| entries.iter().enumerate().map(move |(index, text)| (list, index, text)));
+        let mistake = |(list, index, text)| Mistake {
+            at: format!("paths.{list}[{index}]"),
+            message: format!("`{text}` is not a full path or the end of one, with at most `*` and `?` as wildcards"),
+        };
+        entries.filter(|(_, _, text)| unusable(text)).map(mistake).collect()
+    }
+}
+
 impl Paths {
     pub fn add(&mut self, lists: &PathLists) {
-        self.credentials.extend(lists.credentials.iter().map(|text| Pattern::new(text)));
+        let (full_paths, endings): (Vec<_>, Vec<_>) = lists.credentials.iter().partition(|text| text.starts_with('/'));
+        self.credentials.extend(endings.into_iter().map(|text| Pattern::new(text)));
+        full_paths.into_iter().for_each(|path| self.protect(path));
         self.doubtful.extend(lists.doubtful.iter().map(|text| Pattern::new(text)));
         self.doubtful_in_urls.extend(lists.doubtful_in_urls.iter().map(|word| word.to_lowercase()));
         self.public.extend(lists.public.iter().cloned());
@@ -81,9 +109,13 @@ impl Paths {
     }
 
     pub fn is_credential(&self, text: &str) -> bool {
-        let path = segments(text);
-        let public = path.last().is_some_and(|name| self.public.iter().any(|pattern| is(name, pattern)));
-        self.is_own(&path, &is) || (!public && self.credentials.iter().any(|pattern| pattern.covers(&path, &is)))
+        static BACKUP_ENDING: LazyLock<Regex> = LazyLock::new(|| {
+            fixed_regex(r"(?:~|[.-](?:bak|old|orig|save|backup|prev|tmp|swp|rpmsave|rpmnew|dpkg-[a-z]+|[0-9]+))+$")
+        });
+        [text, &BACKUP_ENDING.replace(text, "")].into_iter().map(segments).any(|path| {
+            let public = path.last().is_some_and(|name| self.public.iter().any(|pattern| is(name, pattern)));
+            self.is_own(&path, &is) || (!public && self.credentials.iter().any(|pattern| pattern.covers(&path, &is)))
+        })
     }
 
     fn is_own(&self, path: &[String], fits: Fits) -> bool {
@@ -100,6 +132,9 @@ impl Paths {
         let fits: Fits = if file.shape == Shape::Literal { &is } else { &could_be };
         if text.split('/').any(|name| name.starts_with('.') && name != "." && fits(name, "..")) {
             return Verdict::ask(format!("`{text}` climbs through `..`, so where it leads is not certain"));
+        }
+        if text.strip_prefix('~').is_some_and(|rest| !rest.is_empty() && !rest.starts_with('/')) {
+            return Verdict::ask(format!("where `{text}` leads is not certain; write the full path"));
         }
         if file.shape != Shape::Literal && text.contains("**") {
             return self.reading_all(text.split("**").next().unwrap_or_default(), text);
@@ -149,8 +184,7 @@ impl Paths {
 
     pub fn doubtful_word_in_url(&self, path: &str) -> Option<String> {
         // An escape or a brace could spell any word.
-        let spelled = path.split('?').next().is_some_and(|path| path.contains('%'))
-            || path.contains(['{', '[']) && !path.contains('?');
+        let spelled = path.split('?').next().is_some_and(|path| path.contains(['%', '{', '[']));
         let mut words = path.split(|c: char| !c.is_ascii_alphanumeric()).map(str::to_lowercase);
         spelled.then(|| path.into()).or_else(|| words.find(|word| self.doubtful_in_urls.contains(word)))
     }
@@ -201,7 +235,7 @@ fn could_be(glob: &str, pattern: &str) -> bool {
         return false;
     }
     // Otherwise `*.log` could be any name that ends in a wildcard.
-    if pattern.ends_with('*') && !pattern.contains('.') && glob.starts_with('*') && glob.contains('.') {
+    if pattern.ends_with('*') && !pattern.contains('.') && glob.starts_with('*') && glob.contains(['.', '-']) {
         return false;
     }
     let glob = PLAIN_SET.replace_all(glob, "?");

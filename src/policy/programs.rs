@@ -22,6 +22,8 @@ pub struct PolicyFile {
     pub(super) sql: SqlLists,
     /// Variables that may be set for a read, as in `LC_ALL=C sort`.
     variables: Vec<String>,
+    /// Programs that may be given `<(…)`.
+    stream_readers: Vec<String>,
     patterns: IndexMap<String, String>,
     programs: Vec<Entry>,
 }
@@ -47,6 +49,9 @@ struct Entry {
     /// It never shows a file's content, so naming a credential is no leak.
     #[serde(default)]
     blind: bool,
+    /// The same, when it has one of these options.
+    #[serde(default)]
+    blind_with: String,
     #[serde(default)]
     allow: Vec<String>,
     #[serde(default)]
@@ -128,17 +133,22 @@ pub struct Program {
     pub forbids: Vec<Arc<Forbidden>>,
     pub runs_commands: bool,
     pub blind: bool,
+    pub blind_with: Vec<String>,
+    /// Some read of it shows a file.
+    pub shows_files: bool,
 }
 
 #[derive(Default)]
 pub struct Programs {
     by_name: HashMap<String, Program>,
     variables: Vec<String>,
+    stream_readers: Vec<String>,
 }
 
 impl Programs {
     pub fn add(&mut self, file: &PolicyFile) -> Vec<Mistake> {
         self.variables.extend(file.variables.iter().cloned());
+        self.stream_readers.extend(file.stream_readers.iter().cloned());
         let patterns =
             file.patterns.iter().map(|(name, source)| (name.clone(), Arc::new(NamedPattern::new(source)))).collect();
         let mut mistakes = Vec::new();
@@ -150,6 +160,8 @@ impl Programs {
                     program.forbids.extend(compiled.forbids.iter().cloned());
                     program.runs_commands |= compiled.runs_commands;
                     program.blind |= compiled.blind;
+                    program.blind_with.extend(entry.blind_with.split_whitespace().map(String::from));
+                    program.shows_files |= compiled.shows_files;
                 }),
                 Err(message) => mistakes.push(Mistake { at: format!("programs[{index}]"), message }),
             }
@@ -167,6 +179,10 @@ impl Programs {
     pub fn resembling(&self, name: &str) -> Option<&Program> {
         let base = name.rsplit('/').next()?;
         [name, base, base.split('.').next()?].into_iter().find_map(|name| self.by_name.get(name))
+    }
+
+    pub fn reads_streams(&self, name: &str) -> bool {
+        self.stream_readers.iter().any(|listed| listed == name)
     }
 
     pub fn may_set(&self, variable: &str) -> bool {
@@ -193,9 +209,14 @@ impl Entry {
                 },
             };
             program.runs_commands |= read.usage.runs_a_command();
+            program.shows_files |=
+                read.usage.slots.iter().flat_map(|slot| &slot.choices).any(|kind| matches!(kind, Kind::File));
             program.reads.push(Arc::new(read));
         }
         for forbid in &self.forbids {
+            if forbid.because.trim().is_empty() {
+                return Err(format!("`{}` is forbidden with no reason under `because`", forbid.usage));
+            }
             program.forbids.push(Arc::new(Forbidden {
                 usage: usage(&forbid.usage, "")?,
                 because: forbid.because.clone(),
@@ -209,9 +230,10 @@ impl Entry {
 impl PolicyFile {
     /// Checks the file's patterns, and runs its examples against the whole `policy`.
     pub fn test(&self, policy: &Policy) -> Vec<Mistake> {
-        let mut mistakes = Vec::new();
+        let mut mistakes = self.paths.mistakes();
         for (name, source) in &self.patterns {
-            if let Err(error) = NamedPattern::new(source).regex() {
+            // On its own, so that a stray parenthesis cannot escape the anchors around it.
+            if let Err(error) = &regex::Regex::new(source) {
                 let message = format!("`{name}` is no regular expression: {}", crate::text::regex_fault(error));
                 mistakes.push(Mistake { at: format!("patterns.{name}"), message });
             }

@@ -112,6 +112,10 @@ impl Kind {
                     .ok_or_else(|| format!("`{name}` is neither a kind of word nor one of `patterns`"))?
                     .clone(),
             ),
+            "" => return Err("a kind of word is missing after `=` or `|`".into()),
+            slip if slip.starts_with(char::is_uppercase) && slip.ends_with('.') => {
+                return Err(format!("in `{slip}`, a repeat is written with three dots"));
+            }
             literal => Self::Literal(literal.into()),
         })
     }
@@ -132,9 +136,11 @@ impl Kind {
             }
             Self::Number => literal.is_some_and(|text| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit())),
             Self::Host | Self::Shell | Self::Awk | Self::Sed | Self::Jq | Self::Sql => literal.is_some(),
-            Self::Folder => literal.is_some_and(|text| text.starts_with(['/', '~'])),
+            Self::Folder => literal.is_some_and(|text| !text.is_empty() && !text.starts_with('-')),
             Self::Setting => literal.is_some_and(|text| text.contains('=')),
-            Self::Any | Self::Text | Self::Path | Self::File | Self::Tree | Self::Url => true,
+            // A pager takes `+…` for a command.
+            Self::File => !word.text.starts_with('+'),
+            Self::Any | Self::Text | Self::Path | Self::Tree | Self::Url => true,
             Self::Command | Self::Xargs | Self::Exec | Self::End | Self::Separator | Self::System | Self::Disk => false,
         }
     }
@@ -167,8 +173,8 @@ impl Options {
                 (None, None) => (token, Takes::Nothing),
             };
         let names: Vec<String> = names.split('|').map(Into::into).collect();
-        if let Some(name) = names.iter().find(|name| !name.starts_with('-')) {
-            return Err(format!("the option `{name}` does not start with `-`"));
+        if let Some(name) = names.iter().find(|name| !name.starts_with('-') || name.ends_with(',')) {
+            return Err(format!("`{name}` is not an option; write them like `-v|--verbose -n=NUMBER`"));
         }
         self.0.extend(names.iter().map(|name| (name.clone(), takes.clone())));
         Ok(names)
@@ -201,8 +207,9 @@ pub struct Usage {
 #[derive(Debug, Default)]
 pub struct Call<'a> {
     pub options: Vec<(String, Option<Argument>)>,
-    /// Operands and the values of options.
+    /// The values of options, and then the operands.
     pub words: Vec<(&'a Kind, Argument)>,
+    pub first_operand: usize,
     pub command: Vec<Argument>,
     /// The commands of `-exec` options.
     pub execs: Vec<Vec<Argument>>,
@@ -241,6 +248,9 @@ impl Usage {
         let feeds_its_input = slots.last().is_some_and(|slot| matches!(slot.choices[..], [Kind::Xargs]));
         let command_after_separator = (slots.pop_if(|slot| matches!(slot.choices[..], [Kind::Command | Kind::Xargs])))
             .map(|_| slots.pop_if(|slot| matches!(slot.choices[..], [Kind::Separator])).is_some());
+        if slots.iter().flat_map(|slot| &slot.choices).any(|kind| matches!(kind, Kind::Command | Kind::Xargs)) {
+            return Err("`COMMAND` takes the rest of the arguments, so it comes last".into());
+        }
         if command_after_separator == Some(false) && slots.iter().any(|slot| slot.optional) {
             return Err("the operands before `COMMAND` cannot be optional".into());
         }
@@ -292,6 +302,7 @@ impl Usage {
                 unlisted.get_or_insert(Misfit::Option(argument.text.clone()));
             }
         }
+        call.first_operand = call.words.len();
         if !self.place(&operands, &self.slots, &mut call) || (self.runs_a_command() && call.command.is_empty()) {
             return Err(Misfit::Operands);
         }

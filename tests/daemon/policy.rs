@@ -41,6 +41,23 @@ async fn reads_run_unasked_and_nothing_else_does() {
 fn what_is_not_proved_is_not_allowed() {
     let policy = Policy::built_in();
     let ask = [
+        "kubectl --kubeconfig <(echo '{}') get pods",
+        "echo '{}' | KUBECONFIG=/dev/stdin kubectl get pods",
+        "echo '{}' | helm --kubeconfig /dev/stdin list",
+        "(exit 9); kill -$? 4121",
+        "awk \"BEGIN{$(whoami)tem(1)}\"",
+        "cat /etc/rancher/k$(date -d @3 +%s)s/k3s.yaml",
+        "awk 'BEGIN{print 1 ~ /[[:alpha:]/;]/ > 2}'",
+        "less '+!reboot' /etc/hosts",
+        "cd /root && find -newer /var/log/syslog -print0 | xargs -0 cat",
+        "curl 'localhost/actuator/{e}nv?'",
+        "curl -H Host: localhost:6379",
+        "cat ~sys/sda",
+        "redis-cli del cache.key",
+        "rsync -a --exclude .env /a/ /b/",
+        ". /srv/shop/.env; ./migrate",
+        "sudo KUBECONFIG=/etc/kubernetes/admin.conf kubectl delete pod a",
+        "cd /opt && cd shop/cache && rm -rf *",
         "cat /etc/sha*",
         "cat /e?c/s[h]adow",
         "cat /var/log/../../etc/host*",
@@ -79,6 +96,10 @@ fn what_is_not_proved_is_not_allowed() {
         "cat \"/etc/sha$(echo -n dow)\"",
     ];
     let deny = [
+        "ps -eo pid,environ",
+        "cat /etc/shadow.old",
+        "cat /etc/ssl/shop.key.1",
+        "cd /etc; cd ssl/private; cat a",
         "cat /etc//./shadow",
         "cat /host/etc/shadow",
         "cd /etc && cat shadow",
@@ -103,6 +124,15 @@ fn what_is_not_proved_is_not_allowed() {
         .map(|(command, level)| (level, policy.judge(command, target.as_ref())));
     let wrong: Vec<_> = judged.filter(|(level, judged)| judged.verdict.level != *level).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_command_that_grows_as_it_is_expanded_is_not_followed() {
+    let doubling: String = (0..60).map(|n| format!("v{}=$v{n}$v{n}; ", n + 1)).collect();
+    let branching = format!("cat {} {}", "/var/x/a.log ".repeat(200), "$(pidof a) ".repeat(20));
+    for command in [format!("v0=a; {doubling}ls"), branching] {
+        assert_eq!(POLICY.judge(&command, None).verdict.level, Level::Ask);
+    }
 }
 
 /// Pieces of shell syntax, and no name of a program or a folder.
@@ -182,6 +212,10 @@ async fn an_operators_entries_add_to_the_policy_and_a_wrong_one_stops_the_start(
     stanch.write("policy.yaml", example);
     assert_says(&verdict(&stanch, "sudo shopctl status -o json | head").await, &["allow"]);
     assert_says(&verdict(&stanch, "shopctl keys export").await, &["deny: it prints the shop's signing keys"]);
+    stanch.write("policy.yaml", &example.replace("[etc/shop/keys/]", "[etc/shop/keys/, /var/log/shop/auth]"));
+    for reaching in ["cat /var/log/shop/*", "grep -r x /var/log"] {
+        assert_says(&verdict(&stanch, reaching).await, &["ask"]);
+    }
     for own in ["/etc/shop/keys/a".into(), stanch.path("stanch.yaml"), stanch.path("data/sled/db")] {
         assert_says(&verdict(&stanch, &format!("cat {}", own.display())).await, &["deny"]);
     }

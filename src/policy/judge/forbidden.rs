@@ -11,6 +11,11 @@ use crate::policy::{
     usage::{Kind, Usage},
 };
 
+/// After these options, a credential is used, written or left out rather than shown, which a person may approve.
+const USING_OPTIONS: [&str; 4] = ["-i", "-f", "-v", "-out"];
+const USING_WORDS: [&str; 11] =
+    ["key", "config", "cert", "defaults", "identity", "env-file", "filename", "exclude", "volume", "mount", "values"];
+
 impl Judge<'_> {
     /// In a proved read, each file was already judged for what the program does with it.
     pub(super) fn forbidden(&mut self, arguments: &[Argument], proved_read: bool) -> Verdict {
@@ -23,7 +28,8 @@ impl Judge<'_> {
         if let Some(forbid) = program.and_then(|program| program.forbids.iter().find(applies)) {
             return Verdict::deny(&forbid.because);
         }
-        if proved_read || program.is_some_and(|program| program.blind) {
+        let has = |option: &String| arguments.iter().any(|argument| argument.text.starts_with(option));
+        if proved_read || program.is_some_and(|program| program.blind || program.blind_with.iter().any(has)) {
             return Verdict::allow();
         }
         if program.is_some_and(|program| program.runs_commands) {
@@ -32,29 +38,31 @@ impl Judge<'_> {
             let scripts = own.iter().filter(|argument| argument.text.contains(' ') && self.nesting < MAX_NESTING / 2);
             let scripts: Vec<_> = scripts.map(|script| script.text.as_str()).collect();
             let in_scripts = Verdict::strictest(scripts.into_iter().map(|script| self.shell_string(script)));
-            return in_scripts.and(self.named_credential(own)).and(self.call(inner, &Printed::Anything).verdict);
+            return in_scripts.and(self.named_credential(own, false)).and(self.call(inner, &Printed::Anything).verdict);
         }
-        self.named_credential(arguments)
+        self.named_credential(arguments, program.is_some_and(|program| program.shows_files))
     }
 
-    fn named_credential(&self, arguments: &[Argument]) -> Verdict {
+    /// A name without a folder, such as `cache.key`, is a file only to a program that `shows_files`.
+    fn named_credential(&self, arguments: &[Argument], shows_files: bool) -> Verdict {
+        let uses = |word: &str| {
+            let is_setting = word
+                .split_once('=')
+                .is_some_and(|(name, _)| !name.is_empty() && name.bytes().all(|b| b.is_ascii_uppercase() || b == b'_'));
+            is_setting
+                || USING_OPTIONS.contains(&word)
+                || (word.starts_with('-') && USING_WORDS.iter().any(|part| word.contains(part)))
+        };
+        let is_credential = |name: &&str| {
+            let is_file = (shows_files || name.contains('/') || name.starts_with("id_")) && !name.starts_with("//");
+            is_file && self.policy.paths.is_credential(name)
+        };
         let mut previous = "";
-        for argument in arguments {
-            let text = argument.text.as_str();
-            // After `--key`, `-i` or `-out`, a credential is used or written rather than shown, which a person may approve.
-            let uses = |option: &str| {
-                ["-i", "-f", "-out"].contains(&option)
-                    || (option.starts_with('-')
-                        && ["key", "config", "cert", "defaults", "identity", "env-file", "filename"]
-                            .iter()
-                            .any(|word| option.contains(word)))
-            };
+        for text in arguments.iter().map(|argument| argument.text.as_str()) {
             let mut names = text.split(|c: char| c.is_whitespace() || "=@:'\"(),".contains(c));
-            // A bare word such as `credentials` is more often a name of something else than a file.
-            let looks_like_a_file = |name: &&str| name.contains(['/', '.', '_']) && !name.starts_with("//");
             if !uses(previous)
                 && !uses(text)
-                && let Some(file) = names.find(|name| looks_like_a_file(name) && self.policy.paths.is_credential(name))
+                && let Some(file) = names.find(is_credential)
             {
                 return Verdict::deny(format!("`{file}` holds credentials"));
             }

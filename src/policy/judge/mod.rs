@@ -7,13 +7,14 @@ use std::collections::HashMap;
 
 use super::{
     Judged, Level, Policy, REDACTION_MARK, Verdict,
-    argument::{Argument, Printed, SOME_WORD, Shape},
+    argument::{Argument, Printed, SOME_NUMBER, SOME_WORD, STREAM, Shape},
     shell::{self, Body, Command, Joiner, Piece, Redirect, Script, Word},
 };
 use crate::alert::HostName;
 
-/// How many programs, loop turns included, one verdict may weigh.
-const MAX_CALLS: usize = 2000;
+/// How many words, loop turns included, one verdict may weigh. A long word counts as several.
+const MAX_CALLS: usize = 3000;
+const MAX_FOLDERS: usize = 4;
 /// Names in upper case that people use, and no shell or listed program does.
 const PLAIN_NAMES: [&str; 10] = ["LOG", "LOGFILE", "FILE", "DIR", "PID", "POD", "NS", "UNIT", "SVC", "SERVICE"];
 const MAX_NESTING: usize = 12;
@@ -103,6 +104,7 @@ impl Judge<'_> {
                 _ if self.stdin_is_empty => Printed::NOTHING,
                 _ => Printed::Anything,
             };
+            self.read_config &= *joiner == Joiner::Pipe || self.nesting > 0;
             let piped = script.0.get(index + 1).is_some_and(|(next, _)| *next == Joiner::Pipe);
             let next = self.command(command, &input, top_level && *joiner == Joiner::Then && !piped);
             weighed = Weighed { verdict: weighed.verdict.and(next.verdict), printed: next.printed };
@@ -153,8 +155,11 @@ impl Judge<'_> {
         for assignment in assignments {
             let name = assignment.assigns().unwrap_or_default();
             let value = self.assigned_value(assignment, name);
-            let allowed =
-                if words.is_empty() { certain && self.bind(name, value) } else { self.policy.programs.may_set(name) };
+            let allowed = if words.is_empty() {
+                certain && self.bind(name, value)
+            } else {
+                self.policy.programs.may_set(name) && value.shape == Shape::Literal && !value.could_be_supplied()
+            };
             if !allowed {
                 verdict = verdict.and(sets(name));
             }
@@ -220,6 +225,11 @@ impl Judge<'_> {
     }
 
     fn reading(&self, file: &Argument) -> Verdict {
+        // What a stand-in stands for could complete any name.
+        if file.text.contains(SOME_NUMBER) {
+            let in_proc = file.text.replacen(&format!("/proc/{SOME_NUMBER}/"), "/proc/[0-9]*/", 1);
+            return self.reading(&Argument { text: in_proc.replace(SOME_NUMBER, "*"), shape: Shape::Match });
+        }
         let folders = self.folders.iter().filter(|_| !file.text.starts_with('/'));
         let within = folders.map(|folder| Argument { text: format!("{folder}/{}", file.text), shape: file.shape });
         Verdict::strictest(within.chain([file.clone()]).map(|file| self.policy.paths.reading(&file)))
@@ -239,12 +249,16 @@ impl Judge<'_> {
                     Piece::Stream(script) => {
                         self.needs_bash = true;
                         self.substitution(script);
-                        (Argument::literal("/dev/null"), true)
+                        (Argument::literal(STREAM), true)
                     }
                 };
                 if quoted || !splits { value } else { value.unquoted() }
             })
             .collect();
+        if parts.iter().map(|part| part.text.len()).sum::<usize>() > shell::MAX_COMMAND_BYTES {
+            self.note_hazard(too_long());
+            return Argument::unknown();
+        }
         let (joined, bare) = (Argument::join(&parts), |piece: &Piece| {
             matches!(piece, Piece::Output { quoted: false, .. } | Piece::Variable { quoted: false, .. })
         });
@@ -258,7 +272,7 @@ impl Judge<'_> {
     fn variable(&mut self, name: &str) -> Argument {
         match (self.variables.get(name), name) {
             (Some(value), _) => value.clone(),
-            (None, "?") => Argument::literal("0"),
+            (None, "?") => Argument::literal(SOME_WORD),
             (None, "HOME") => Argument::literal("~"),
             (None, "USER" | "PATH" | "HOSTNAME" | "SHELL" | "LANG" | "PWD") => Argument::unknown(),
             (None, _) => {

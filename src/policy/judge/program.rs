@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Judge, MAX_CALLS, MAX_NESTING, Weighed, sets, too_long, uncertain};
+use super::{Judge, MAX_CALLS, MAX_FOLDERS, MAX_NESTING, Weighed, sets, too_long, uncertain};
 use crate::{
     alert::HostName,
     policy::{
         Level, Verdict,
-        argument::{Argument, Printed, SOME_NUMBER, SOME_WORD, Shape},
+        argument::{Argument, Printed, SOME_NUMBER, SOME_WORD, STREAM, Shape},
         language::{awk, check_jq, sed},
         programs::{Prints, Read},
         usage::{Call, Kind, Misfit},
@@ -19,7 +19,7 @@ use crate::{
 
 impl Judge<'_> {
     pub(super) fn call(&mut self, arguments: &[Argument], input: &Printed) -> Weighed {
-        self.calls += 1;
+        self.calls += arguments.iter().map(|argument| 1 + argument.text.len() / 64).sum::<usize>();
         if self.calls > MAX_CALLS || self.nesting > MAX_NESTING {
             return too_long().into();
         }
@@ -64,6 +64,10 @@ impl Judge<'_> {
         let Some(program) = self.policy.programs.exactly(name).filter(|program| !program.reads.is_empty()) else {
             return Verdict::ask(format!("`{name}` is not known to be a read")).into();
         };
+        let reads_streams = self.policy.programs.reads_streams(name);
+        if !reads_streams && arguments.iter().any(|argument| argument.text.contains(STREAM)) {
+            return Verdict::ask(format!("`{name}` could take what `<(…)` gives it for a config")).into();
+        }
         let (mut best, mut misfit): (Option<Weighed>, _) = (None, Misfit::Operands);
         for read in &program.reads {
             match read.usage.fit(arguments) {
@@ -90,6 +94,15 @@ impl Judge<'_> {
             verdict =
                 verdict.and(Verdict::ask("what it would be sent on its standard input is not known to be a read"));
         }
+        let (values, operands) = call.words.split_at(call.first_operand);
+        let is_supplied =
+            |(kind, word): &&(&Kind, Argument)| matches!(kind, Kind::Path | Kind::File) && word.could_be_supplied();
+        if let Some((_, file)) = values.iter().find(is_supplied) {
+            verdict = verdict.and(Verdict::ask(format!(
+                "with `{}`, it could be handed a config of the command's own making",
+                file.text
+            )));
+        }
         verdict = verdict.and(self.search_for_secrets(call));
         if read.usage.feeds_its_input {
             return verdict.and(self.call(&fed(call, input), &Printed::NOTHING).verdict).into();
@@ -98,7 +111,7 @@ impl Judge<'_> {
             return Weighed { verdict: verdict.and(inner.verdict), ..inner };
         }
         let of_kind =
-            |wanted: fn(&Kind) -> bool| call.words.iter().filter(move |(kind, _)| wanted(kind)).map(|(_, word)| word);
+            |wanted: fn(&Kind) -> bool| operands.iter().filter(move |(kind, _)| wanted(kind)).map(|(_, word)| word);
         let files: Vec<_> = of_kind(|kind| matches!(kind, Kind::Path | Kind::File | Kind::Tree)).collect();
         for command in &call.execs {
             for folder in files.iter().map(|folder| folder.text.as_str()).chain(files.is_empty().then_some(".")) {
@@ -157,24 +170,41 @@ impl Judge<'_> {
             checked.map_or_else(|fault| Verdict::ask(format!("its {language} {fault}")), |()| Verdict::allow())
         };
         match kind {
+            Kind::File if word.as_literal() == Some(STREAM) => Verdict::allow(),
             Kind::File => self.reading(word),
+            Kind::Tree if word.text.contains(SOME_NUMBER) => uncertain(&word.text),
             Kind::Tree => self.policy.paths.reading_tree(word),
             Kind::Url => self.url(word),
             Kind::Host => self.reaching(&word.text, HostName::from_address(&word.text)),
             Kind::Shell => self.shell_string(&word.text),
+            // What it stands for could spell a keyword, or hold a delimiter.
+            Kind::Awk | Kind::Sed | Kind::Jq | Kind::Sql if word.text.contains(SOME_NUMBER) => uncertain(&word.text),
             Kind::Awk => in_language("awk program", awk::check(&word.text)),
-            // What it stands for could hold the script's delimiter.
-            Kind::Sed if word.text.contains(SOME_NUMBER) => uncertain(&word.text),
+
             Kind::Sed => in_language("sed script", sed::check(&word.text)),
             Kind::Jq => in_language("jq filter", check_jq(&word.text)),
             Kind::Sql => self.policy.sql.judge(&word.text),
             Kind::Folder if self.loops > 0 => Verdict::ask("it changes folder in a loop"),
             Kind::Folder => {
-                self.folders.push(word.text.clone());
-                Verdict::allow()
+                // An earlier `cd` may not have happened, so a relative name could start from any of them.
+                let starts = self.folders.iter().filter(|_| !word.text.starts_with(['/', '~']));
+                let within: Vec<_> = starts.map(|start| format!("{start}/{}", word.text)).collect();
+                self.folders.extend([word.text.clone()].into_iter().chain(within));
+                let too_many = self.folders.len() > MAX_FOLDERS;
+                self.folders.drain(..self.folders.len().saturating_sub(MAX_FOLDERS));
+                if too_many || word.text.split('/').any(|name| ["dev", "fd"].contains(&name)) {
+                    uncertain(&word.text)
+                } else {
+                    Verdict::allow()
+                }
             }
             Kind::Setting => match word.text.split('=').next().unwrap_or_default() {
-                name if self.policy.programs.may_set(name) => Verdict::allow(),
+                name if self.policy.programs.may_set(name)
+                    && !word.could_be_supplied()
+                    && !word.text.ends_with("=stdin") =>
+                {
+                    Verdict::allow()
+                }
                 name => sets(name),
             },
             Kind::Literal(_) | Kind::Pattern(_) | Kind::Any | Kind::Text | Kind::Number | Kind::Path => {

@@ -36,10 +36,8 @@ fn is_unredirected(statement: &str) -> Option<bool> {
             '#' | '\\' => return None,
             '/' if before.ends_with(['(', ',', '~', '!']) => {
                 let after = after_closing(rest, '/')?;
-                let pattern = &rest[..rest.len() - after.len()];
-                rest = Some(after).filter(|_| {
-                    !pattern.contains('[') || pattern.rfind(']') > pattern.rfind('[').map(|open| open + 2)
-                })?;
+                // Awks disagree on where a pattern with brackets ends.
+                rest = Some(after).filter(|_| !rest[..rest.len() - after.len()].contains('['))?;
             }
             '/' if !divides(before) => return None,
             _ => {}

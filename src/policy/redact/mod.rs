@@ -3,12 +3,15 @@
 mod blocks;
 mod patterns;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
 use self::blocks::Block;
-use crate::alert::{Alert, Labels};
+use crate::{
+    alert::{Alert, Labels},
+    text::fixed_regex,
+};
 
 pub const MARK: &str = "[redacted]";
 
@@ -70,7 +73,12 @@ impl Redactor {
     }
 
     fn redact_lines<'t>(&self, text: &'t str, block: &mut Block) -> Cow<'t, str> {
-        let mut text = block.redact(text);
+        // Colours can stand between a name and its value.
+        static COLOUR: LazyLock<Regex> = LazyLock::new(|| fixed_regex("\x1b\\[[0-9;]*m"));
+        let mut text = match text.contains('\x1b') {
+            true => block.redact(&COLOUR.replace_all(text, "")).into_owned().into(),
+            false => block.redact(text),
+        };
         for secret in &self.known {
             if text.contains(secret.as_str()) {
                 text = text.replace(secret.as_str(), MARK).into();
@@ -78,7 +86,9 @@ impl Redactor {
         }
         let built_in = patterns::matching(&text);
         for pattern in self.patterns.iter().chain(built_in) {
-            if let Cow::Owned(clean) = pattern.replace_all(&text, patterns::blank_secret) {
+            if let Cow::Owned(clean) =
+                pattern.replace_all(&text, |found: &regex::Captures| patterns::blank_secret(found, &text))
+            {
                 text = clean.into();
             }
         }
@@ -162,6 +172,21 @@ mod tests {
                 "- name: API_TOKEN\n  value: [redacted]\n- name: MODE\n  value: fast",
             ),
             ("b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAABAAAAMwAAAAtzc2gtZW\nrest", "[redacted]\nrest"),
+            (
+                r#"{"Authorization":["Basic dXNlcjpw"],"Cookie":["sid=abc"]}"#,
+                r#"{"Authorization":["Basic [redacted]"],"Cookie":["[redacted]"]}"#,
+            ),
+            (r#"Cookie: a="b"; sid=c"#, "Cookie: [redacted]"),
+            (
+                "DB_PASSWORD_PROD=a&b STRIPE_KEY=$c pass: d",
+                "DB_PASSWORD_PROD=[redacted] STRIPE_KEY=[redacted] pass: [redacted]",
+            ),
+            ("SetEnv DB_PASSWORD S3cret", "SetEnv DB_PASSWORD [redacted]"),
+            ("define('DB_PASSWORD', 'S3cret');", "define('DB_PASSWORD', '[redacted]');"),
+            ("https://0123456789abcdef0123456789@o1.example.com/4", "https://[redacted]@o1.example.com/4"),
+            ("postgres://shop:a/b+c@db", "postgres://shop:[redacted]@db"),
+            ("\x1b[36mpassword\x1b[0m=S3cret", "password=[redacted]"),
+            ("password: |\n  S3cret\nnext: 1", "password: |\n  [redacted]\nnext: 1"),
             ("got our-own-webhook-word.", "got [redacted]."),
             ("a\n-----BEGIN EC PRIVATE KEY-----\nMHc\n-----END EC PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
         ] {
@@ -177,6 +202,13 @@ mod tests {
             "image sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
             "request 550e8400-e29b-41d4-a716-446655440000 to http://shop:8080/a@b",
             "PasswordAuthentication no",
+            "failed to refresh token: connection refused",
+            "fatal: API_TOKEN environment variable is unset",
+            "authorization: failed for user a",
+            "proxy_pass: http://shop; imagePullSecret: regcred token_id=4411 TOKEN_FILE=/run/a",
+            "PGPASSWORD=$POSTGRES_PASSWORD psql",
+            "sk-learn-inference-server-7f6b5d8c9-x2x4z",
+            "-----BEGIN RSA PRIVATE KEY----- expected but not found\nthe cause",
             "sudo: bob : PWD=/home/bob ; COMMAND=/bin/ls",
             "cat: /etc/passwd: Permission denied",
             "Access denied for user 'a'@'b' (using password: YES)",

@@ -8,45 +8,39 @@ use super::MARK;
 use crate::text::fixed_regex;
 
 pub const SECRET_NAME: &str = concat!(
-    "(?i-u:(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?|",
+    "(?i-u:(?:pass(?:word|wd|phrase)|(?:[_.-]|\\b)(?:pass|psk)|[_.-]pwd|secret|token|credentials?|",
     "(?:api|access|secret|private|account|license|encryption|signing|auth|master|client|shared|app)[_-]?key)",
-    "(?:[_-]?(?:key|base|data|value|id|hash))?)",
+    "(?:[_-]?(?:key|base|data|value|hash))?)",
 );
 
-/// Words that follow "password:" or "token:" in error messages, where they are the diagnosis.
-const NOT_SECRETS: [&str; 19] = [
-    "yes",
-    "no",
-    "true",
-    "false",
-    "null",
-    "none",
-    "expired",
-    "invalid",
-    "missing",
-    "required",
-    "permission",
-    "failed",
-    "error",
-    "not",
-    "cannot",
-    "unable",
-    "the",
-    "signature",
-    "authentication",
-];
+/// What follows `password:` or `TOKEN=` and is no secret: a switch, or the name of a variable that holds one.
+static NOT_A_SECRET: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(
+        r"^(?:(?i-u:yes|no|true|false|null|none|expired|invalid|missing|required|is|not|was|must)[).,:]?|[|>]-?|\$[{(A-Z].*)$",
+    )
+});
+/// Names that only look like a secret's.
+static HARMLESS_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(
+        r#"(?:(?:proxy|fastcgi|uwsgi|grpc)_pass|[Pp]ullSecret|_(?:FILE|PATH|DIR|TTL|URL|ID|NAME))["']?[ \t]*[:= ][ \t]*["']?$"#,
+    )
+});
 
 /// In each, the first group that matched is the secret; without one, the whole match is. None crosses a line.
 fn sources() -> Vec<String> {
     let value = r#"(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|\\"([^"\n]+?)\\"|([^[:space:]"'&,;{\[$\\=][^[:space:]&]*))"#;
     let start = r"(?-u:\b)";
+    let variable = "(?:[A-Z0-9]+_)*(?:PASSWORD|PASSWD|PASS|SECRET|TOKEN|[A-Z0-9]+_KEY)(?:_[A-Z0-9]+)*";
     vec![
         // By name
+        format!(r#"(?:{start}{variable}=|(?:SetEnv|setenv|_param|ENV) {variable} |\(["']{variable}["'], ?)(?:"([^"\n]+)"|'([^'\n]+)'|([^[:space:]"'\[][^[:space:]]*))"#),
+        format!(r#"{SECRET_NAME}" value="([^"\n]+)""#),
+        r"stats auth [^[:space:]:]+:([^[:space:]]+)|jdbc:oracle:[a-z]+:[A-Za-z0-9_]+/([^[:space:]@]+)@".into(),
         format!(r#"{SECRET_NAME}\\?["']?[ \t]*(?:=>|[:=])[ \t]*{value}"#),
         format!(r#"{SECRET_NAME}\\?",[ ]?\\?"value\\?":[ ]?{value}"#),
         format!(r"{SECRET_NAME}>([^<\n]+)</"),
         format!(
-            r"(?i-u:--[a-z-]*(?:password|secret|token|api-?key)|(?:require|master|auth_)(?:pass|auth))[ \t]+{value}"
+            r"(?i-u:--[a-z-]*(?:password|pass|secret|token|api-?key)|(?:require|master|auth_)(?:pass|auth))[ \t]+{value}"
         ),
         format!(
             r"(?m)^[ \t]*(?:password|bindpw)[ \t]+([^[:space:]=:]+)[ \t\r]*$|{start}login [^[:space:]]+ password ([^[:space:]]+)"
@@ -54,13 +48,15 @@ fn sources() -> Vec<String> {
         r"(?i-u:password|identified (?:with [a-z0-9_]+ )?by) '([^'\n]+)'".into(),
         r#"(?i-u:;[ ]?pwd)=([^;/"'\n][^;"'\n]*)|"auth":[ ]?"([^"\n]{8,})""#.into(),
         // HTTP
-        r#"(?i-u:authorization)["']?[ \t]*[:=][ \t]*["']?(?:[A-Za-z][A-Za-z0-9-]* )?([^\n"']{6,})"#.into(),
+        r#"(?i-u:authorization)(?:\\?["']?[ \t]*[:=][ \t]*\[?| )\\?["']?(?:(?i-u:basic|bearer|token|digest|negotiate|apikey|aws4-hmac-sha256) ([^\n"'\\]{6,})|([A-Za-z0-9._~+/=-]{20,}))"#.into(),
         format!(r"{start}[Bb]earer ([A-Za-z0-9._~+/=-]{{16,}})"),
-        r#"(?i-u:cookie)["']?[ \t]*[:=][ \t]*["']?([^\n"'=]+=[^\n"']+)"#.into(),
+        r#"(?i-u:cookie)\\?["']?[ \t]*[:=][ \t]*\[?\\?["']?([^\n"'=]+=(?:"[^"\n]*"|[^\n"';]*)(?:;[^\n"'=]+(?:=(?:"[^"\n]*"|[^\n"';]*))?)*)"#.into(),
         r#"(?i-u:[?&](?:sig|signature|x-amz-signature|key)|jsessionid|phpsessid|sessionid)=([^[:space:]&;"']{8,})"#
             .into(),
         // Connection strings and command lines
         r"://[^[:space:]:/@]*:([^[:space:]/]+)@|[A-Za-z0-9_]:([^[:space:]:]+)@(?:tcp|unix)\(".into(),
+        r"://([A-Za-z0-9_-]{20,})@|(?:postgres(?:ql)?|mysql|rediss?|amqps?|mongodb(?:\+srv)?)://[^[:space:]:/@]*:([^[:space:]@]+)@".into(),
+        format!(r"{start}sk-(?:proj-|ant-|svcacct-|or-)?[a-z0-9-]{{0,8}}[A-Za-z0-9_]{{20}}[A-Za-z0-9_-]*|{start}sk-(?:proj|ant)-[A-Za-z0-9_-]{{30,}}"),
         format!(r"{start}(?:mysql[a-z]*|mariadb[a-z-]*) (?:[^\n|;&]* )?-p{value}"),
         format!(
             r"{start}(?:(?:redis|valkey)-cli (?:[^\n|;&]* )?(?:-a|--pass)|sshpass -p|mongo[a-z]* (?:[^\n|;&]* )?-p) {value}"
@@ -71,7 +67,7 @@ fn sources() -> Vec<String> {
         format!(r"{start}eyJ[A-Za-z0-9_-]{{8,}}\.[A-Za-z0-9_-]{{8,}}\.[A-Za-z0-9_-]*"),
         format!(r"{start}(?:AKIA|ASIA)[A-Z0-9]{{16}}{start}"),
         format!(
-            r"{start}(?:gh[pousr]_|github_pat_|glpat-|glsa_|xox[abeprs]-|xapp-|sk-|[rs]k_(?:live|test)_|whsec_|AIza|ya29\.|hv[sb]\.|npm_|pypi-|hf_|dop_v1_|SG\.|AGE-SECRET-KEY-)[A-Za-z0-9_-]{{20}}[A-Za-z0-9_.-]*"
+            r"{start}(?:gh[pousr]_|github_pat_|glpat-|glsa_|xox[abeprs]-|xapp-|[rs]k_(?:live|test)_|whsec_|AIza|ya29\.|hv[sb]\.|npm_|pypi-|hf_|dop_v1_|SG\.|AGE-SECRET-KEY-)[A-Za-z0-9_-]{{20}}[A-Za-z0-9_.-]*"
         ),
         r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([A-Za-z0-9/_-]+)|/bot([0-9]+:[A-Za-z0-9_-]{30,})"
             .into(),
@@ -100,13 +96,19 @@ pub fn names_a_secret(name: &str) -> bool {
     NAME.is_match(name)
 }
 
-pub fn blank_secret(found: &Captures) -> String {
+/// The match in `text`, with its secret replaced.
+pub fn blank_secret(found: &Captures, text: &str) -> String {
     let whole = found.get_match();
     let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
-    if NOT_SECRETS.iter().any(|word| secret.as_str().trim_end_matches([')', '.', ',', ':']).eq_ignore_ascii_case(word))
-    {
+    let before = &text[text.floor_char_boundary(secret.start().saturating_sub(80))..secret.start()];
+    let before = before.rsplit('\n').next().unwrap_or_default();
+    // In "failed to refresh token: connection refused", the next word is the diagnosis.
+    let in_a_sentence = before.strip_suffix(' ').is_some_and(|lead| lead.trim_start_matches([' ', '-']).contains(' '))
+        && secret.as_str().bytes().all(|byte| byte.is_ascii_alphabetic())
+        && text[secret.end()..].strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_alphabetic))
+        && before.ends_with(": ");
+    if in_a_sentence || NOT_A_SECRET.is_match(secret.as_str()) || HARMLESS_NAME.is_match(before) {
         return whole.as_str().into();
     }
-    let (start, end) = (secret.start() - whole.start(), secret.end() - whole.start());
-    format!("{}{MARK}{}", &whole.as_str()[..start], &whole.as_str()[end..])
+    format!("{}{MARK}{}", &text[whole.start()..secret.start()], &text[secret.end()..whole.end()])
 }
