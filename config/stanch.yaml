@@ -13,6 +13,10 @@ hosts:
 #    ssh: {user: stanch, key: {file: id_ed25519}, known_hosts: known_hosts}
 #    sudo: true                   # run approved changes through `sudo -n`
 
+# Only these namespaces are touched. `stanch check --live` names each missing permission.
+#clusters:
+#  - {name: prod, kubeconfig: kubeconfig, namespaces: [shop]}
+
 # Roles: viewer, operator, approver, admin. The last two may approve changes.
 people:
   admin:

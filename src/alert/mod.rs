@@ -1,6 +1,8 @@
 //! Alerts, the bodies they arrive in, matchers on their labels, and their targets.
 
+mod host_name;
 mod matcher;
+mod object;
 mod target;
 pub mod webhook;
 
@@ -9,8 +11,10 @@ use std::{collections::BTreeMap, fmt};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use host_name::HostName;
 pub use matcher::{Matcher, MatcherError};
-pub use target::{HostName, Target};
+pub use object::{Kind, Object, is_object_name};
+pub use target::Target;
 
 pub type Labels = BTreeMap<String, String>;
 

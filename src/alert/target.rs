@@ -1,104 +1,105 @@
 //! What an alert is about.
 
-use std::{fmt, net::IpAddr, str::FromStr};
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::Labels;
+use super::{HostName, Kind, Labels, Object, is_object_name};
 
+/// Written `host/NAME` or `KIND/NAMESPACE/NAME`, with `@CLUSTER` where the cluster must be named.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Target {
     Host(HostName),
+    Object(Object),
 }
 
-/// A DNS name in lower case, or an IP address in its usual form. It holds nothing that a shell would act on.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct HostName(String);
+/// The label that names each kind. `job` is a scrape's, so a Job is `job_name`.
+const WORKLOAD_LABELS: [(&str, Kind); 5] = [
+    ("deployment", Kind::Deployment),
+    ("statefulset", Kind::StatefulSet),
+    ("daemonset", Kind::DaemonSet),
+    ("job_name", Kind::Job),
+    ("persistentvolumeclaim", Kind::PersistentVolumeClaim),
+];
+/// On an alert about one of these, `pod` and `instance` are the exporter's.
+const OTHER_OBJECT_LABELS: [&str; 6] =
+    ["cronjob", "replicaset", "horizontalpodautoscaler", "poddisruptionbudget", "resourcequota", "persistentvolume"];
 
 impl Target {
-    /// Why there is none, otherwise.
+    /// From the labels alone, with no cluster. Why there is none, otherwise.
     pub fn of(labels: &Labels) -> Result<Self, &'static str> {
         let label = |name: &str| labels.get(name).map(String::as_str);
-        let name = label("alertname").unwrap_or_default();
-        // These carry the labels of a real rule, but say nothing of the host that they name.
+        let (name, job) = (label("alertname").unwrap_or_default(), label("job").unwrap_or_default().replace('_', "-"));
+        // These carry the labels of a real rule, but say nothing of the target that they name.
         if ["DatasourceNoData", "DatasourceError", "TestAlert", "Watchdog"].contains(&name) {
             return Err("it is about the monitoring itself, not about a host");
         }
-        let job = label("job").unwrap_or_default();
-        let from_node_exporter = job.replace('_', "-").contains("node-exporter");
-        let about_a_node = name.starts_with("KubeNode") || name.starts_with("KubernetesNode");
-        let from_a_cluster = job.contains("kube") || label("pod").or(label("exported_pod")).is_some();
-        let candidates: &[&str] = if about_a_node {
-            &["node"]
-        } else if from_a_cluster && !from_node_exporter {
-            // Its `instance` is a pod's or an exporter's address.
-            return Err("it is about a Kubernetes object, and stanch works only on hosts");
-        } else {
-            &["exported_instance", "instance", "host", "hostname", "node"]
+        let host = |names: &[&str]| {
+            let address = names.iter().find_map(|name| label(name)).ok_or("it has no `instance` or `host` label")?;
+            HostName::from_address(address)
+                .map(Self::Host)
+                .ok_or("its `instance` or `host` label is not a host name or address")
         };
-        let address = candidates.iter().find_map(|name| label(name)).ok_or("it has no `instance` or `host` label")?;
-        HostName::from_address(address)
-            .map(Self::Host)
-            .ok_or("its `instance` or `host` label is not a host name or address")
-    }
-
-    pub fn host(&self) -> &HostName {
-        let Self::Host(host) = self;
-        host
-    }
-}
-
-impl HostName {
-    /// Takes `name`, `name:port`, an IP address with or without a port, or a URL.
-    pub fn from_address(address: &str) -> Option<Self> {
-        let address = address.trim();
-        let authority =
-            address.split_once("://").map_or(address, |(_, rest)| rest.split(['/', '?', '#']).next().unwrap_or(rest));
-        let authority = authority.rsplit_once('@').map_or(authority, |(_, host)| host);
-        let without_port =
-            authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map(|(host, _)| host);
-        Self::new(authority).or_else(|| Self::new(without_port?))
-    }
-
-    pub fn new(name: &str) -> Option<Self> {
-        let bare = name.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(name);
-        if let Ok(ip) = bare.parse::<IpAddr>() {
-            return Some(Self(ip.to_canonical().to_string()));
+        // Scraped without honor_labels, the plain labels are the exporter's.
+        let exported = label("exported_namespace");
+        let (namespace, pod) =
+            (exported.or(label("namespace")), if exported.is_some() { label("exported_pod") } else { label("pod") });
+        let workload = WORKLOAD_LABELS.iter().find_map(|(name, kind)| Some((*kind, label(name)?)));
+        let from_node_exporter = job.contains("node-exporter")
+            || (!job.contains("kube") && pod.is_some_and(|pod| pod.contains("node-exporter")));
+        if ["KubeNode", "KubernetesNode", "Kubelet"].iter().any(|start| name.starts_with(start)) {
+            return host(&["exported_node", "node"]).map_err(|_| "it is about the cluster, and names no node");
+        } else if from_node_exporter
+            || !(job.contains("kube") || pod.is_some() || (namespace.is_some() && workload.is_some()))
+        {
+            return host(&["exported_instance", "instance", "host", "hostname", "node"]);
         }
-        let name = name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase();
-        let valid = |part: &str| {
-            !part.is_empty()
-                && !part.starts_with('-')
-                && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
-        };
-        // A resolver reads `10.1` and `0x7f.1` as addresses, which a name pattern must not let through.
-        let numeric = |part: &str| part.starts_with("0x") || part.bytes().all(|b| b.is_ascii_digit());
-        (name.len() <= 253 && name.split('.').all(valid) && !name.split('.').all(numeric)).then_some(Self(name))
+        let is_the_exporter =
+            |pod: &&str| pod.contains("kube-state-metrics") && !name.contains("Pod") && !name.contains("Container");
+        let own_pod =
+            pod.filter(|pod| !is_the_exporter(pod) && OTHER_OBJECT_LABELS.iter().all(|name| label(name).is_none()));
+        let named = workload.or(own_pod.map(|pod| (Kind::Pod, pod)));
+        let (kind, name) = named.ok_or("it is about Kubernetes, and names no pod, workload or volume claim")?;
+        Self::object(kind, namespace.ok_or("it names no namespace")?, name, None)
+            .ok_or("its labels are not the names of Kubernetes objects")
     }
 
-    pub fn as_str(&self) -> &str {
-        &self.0
+    fn object(kind: Kind, namespace: &str, name: &str, cluster: Option<&str>) -> Option<Self> {
+        let object = Object { kind, namespace: namespace.into(), name: name.into(), cluster: cluster.map(Into::into) };
+        ((kind == Kind::Node || is_object_name(namespace)) && is_object_name(name)).then_some(Self::Object(object))
     }
 
-    pub fn ip(&self) -> Option<IpAddr> {
-        self.0.parse().ok()
+    pub fn node(name: &str, cluster: &str) -> Option<Self> {
+        Self::object(Kind::Node, "", name, Some(cluster))
     }
 
-    pub fn is_loopback(&self) -> bool {
-        self.0 == "localhost" || self.ip().is_some_and(|ip| ip.is_loopback())
+    pub fn host(&self) -> Option<&HostName> {
+        if let Self::Host(host) = self { Some(host) } else { None }
     }
-}
 
-impl fmt::Display for HostName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
+    pub fn without_cluster(&self) -> Self {
+        match self {
+            Self::Object(Object { kind: Kind::Node, name, .. }) => {
+                HostName::new(name).map_or_else(|| self.clone(), Self::Host)
+            }
+            Self::Object(object) => Self::Object(Object { cluster: None, ..object.clone() }),
+            Self::Host(_) => self.clone(),
+        }
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "host/{}", self.host())
+        let object = match self {
+            Self::Host(host) => return write!(f, "host/{host}"),
+            Self::Object(object) => object,
+        };
+        match object.kind {
+            Kind::Node => write!(f, "host/{}", object.name),
+            kind => write!(f, "{}/{}/{}", kind.as_str(), object.namespace, object.name),
+        }?;
+        object.cluster.iter().try_for_each(|cluster| write!(f, "@{cluster}"))
     }
 }
 
@@ -106,8 +107,17 @@ impl FromStr for Target {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let host = text.strip_prefix("host/").and_then(HostName::new);
-        host.map(Self::Host).ok_or_else(|| format!("`{text}` is not a target such as host/web-1.example.com"))
+        let (path, cluster) = text.split_once('@').map_or((text, None), |(path, cluster)| (path, Some(cluster)));
+        let target = match (path.split('/').collect::<Vec<_>>().as_slice(), cluster) {
+            (["host", name], None) => HostName::new(name).map(Self::Host),
+            (["host", name], Some(cluster)) => Self::node(name, cluster),
+            ([kind, namespace, name], _) => Kind::NAMESPACED
+                .into_iter()
+                .find(|known| known.as_str() == *kind)
+                .and_then(|kind| Self::object(kind, namespace, name, cluster)),
+            _ => None,
+        };
+        target.ok_or_else(|| format!("`{text}` is not a target such as host/web-1.example.com or deployment/shop/web"))
     }
 }
 
@@ -128,33 +138,43 @@ impl From<Target> for String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::alert::labels;
 
     #[test]
-    fn addresses_lose_their_port_and_path() {
-        for (address, host) in [
-            ("Web-1.Example.com.:9100", "web-1.example.com"),
-            ("192.0.2.7:9100", "192.0.2.7"),
-            ("[2001:DB8:0::1]:9100", "2001:db8::1"),
-            ("2001:db8::1", "2001:db8::1"),
-            ("https://me:pw@shop.example.com:8443/health?a=b@c", "shop.example.com"),
+    fn the_target_is_the_victim_and_never_the_exporter() {
+        let exporter = "job=kube-state-metrics instance=192.0.2.1:8080 pod=kube-state-metrics-5d namespace=monitoring";
+        for (labels, expected) in [
+            (format!("{exporter} alertname=KubePodCrashLooping namespace=shop pod=cart-0"), Some("pod/shop/cart-0")),
+            (format!("{exporter} namespace=shop deployment=web"), Some("deployment/shop/web")),
+            (format!("{exporter} namespace=batch job_name=export"), Some("job/batch/export")),
+            (format!("{exporter} exported_namespace=pay exported_pod=ledger-0"), Some("pod/pay/ledger-0")),
+            (format!("{exporter} exported_namespace=logs daemonset=fluent"), Some("daemonset/logs/fluent")),
+            (format!("{exporter} alertname=KubeNodeNotReady node=worker-3"), Some("host/worker-3")),
+            (format!("{exporter} pod=ksm-1 horizontalpodautoscaler=web"), None),
+            (exporter.into(), None),
+            (format!("{exporter} alertname=KubePodNotReady pod=../secrets"), None),
+            (
+                "job=kubelet instance=192.0.2.1:10250 node=a namespace=db persistentvolumeclaim=data".into(),
+                Some("persistentvolumeclaim/db/data"),
+            ),
+            (
+                "job=node-exporter instance=192.0.2.1:9100 pod=node-exporter-x namespace=monitoring".into(),
+                Some("host/192.0.2.1"),
+            ),
+            ("job=node instance=web-1:9100 deployment=blue".into(), Some("host/web-1")),
         ] {
-            assert_eq!(HostName::from_address(address).unwrap().as_str(), host);
+            let pairs = labels.split(' ').filter_map(|pair| pair.split_once('='));
+            let target = Target::of(&pairs.fold(Labels::new(), |mut all, (name, value)| {
+                all.insert(name.into(), value.into());
+                all
+            }));
+            assert_eq!(target.ok(), expected.map(|text| text.parse().unwrap()), "{labels}");
         }
     }
 
     #[test]
-    fn odd_names_are_no_hosts() {
-        for address in ["", "-oProxyCommand=x", "a b", "a;b", "a..b", "web:http", "10.1", "0x7f.1", "192.0.2.010"] {
-            assert_eq!(HostName::from_address(address), None, "{address}");
+    fn a_target_reads_back_as_it_was_written() {
+        for text in ["host/web-1", "host/worker-3@prod", "statefulset/db/pg", "pod/shop/cart-0@arn:aws:eks/prod"] {
+            assert_eq!(text.parse::<Target>().unwrap().to_string(), text);
         }
-    }
-
-    #[test]
-    fn an_exporter_is_never_the_target() {
-        let crash = labels(&[("job", "kube-state-metrics"), ("instance", "192.0.2.1:8080"), ("pod", "cart-0")]);
-        assert!(Target::of(&crash).is_err());
-        let disk = labels(&[("job", "node-exporter"), ("instance", "192.0.2.1:9100"), ("pod", "node-exporter-x")]);
-        assert_eq!(Target::of(&disk).unwrap().to_string(), "host/192.0.2.1");
     }
 }

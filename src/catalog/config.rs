@@ -31,6 +31,9 @@ pub struct Config {
     pub redact: Vec<String>,
     pub model: Option<Model>,
     pub hosts: Vec<Host>,
+    pub clusters: Vec<Cluster>,
+    /// The alert label that says which cluster.
+    pub cluster_label: String,
     pub prometheus: Option<Prometheus>,
     pub store: StoreKind,
     pub people: IndexMap<String, Person>,
@@ -52,6 +55,8 @@ impl Default for Config {
             redact: Vec::new(),
             model: None,
             hosts: Vec::new(),
+            clusters: Vec::new(),
+            cluster_label: "cluster".into(),
             prometheus: None,
             store: StoreKind::Sled,
             people: IndexMap::new(),
@@ -105,6 +110,36 @@ pub struct Host {
     /// Who must not see this host's output.
     #[serde(default)]
     pub withhold: Vec<Reader>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cluster {
+    pub name: String,
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    /// Sign in as the service account of the pod that stanch runs in.
+    #[serde(default)]
+    pub in_cluster: bool,
+    #[serde(deserialize_with = "one_or_many")]
+    pub namespaces: Vec<String>,
+    #[serde(default = "yes")]
+    pub changes: bool,
+    #[serde(default)]
+    pub change_nodes: bool,
+    #[serde(default = "rollout_time")]
+    pub settle: Period,
+    /// By namespace, who must not see its output.
+    #[serde(default)]
+    pub withhold: IndexMap<String, Vec<Reader>>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn rollout_time() -> Period {
+    Period::minutes(5)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

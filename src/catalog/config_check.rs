@@ -3,6 +3,7 @@
 use std::{collections::HashSet, fs};
 
 use super::{Config, yaml::Document};
+use crate::{alert::is_object_name, text};
 
 pub(super) fn check(config: &Config, document: &mut Document) {
     if config.webhook.token.is_none() && !document.is_damaged("webhook") {
@@ -29,6 +30,7 @@ pub(super) fn check(config: &Config, document: &mut Document) {
         }
     }
     check_ssh(config, document);
+    check_clusters(config, document);
     check_slack(config, document);
 }
 
@@ -56,6 +58,50 @@ fn check_ssh(config: &Config, document: &mut Document) {
                 format!("cannot read {}: {error}", ssh.known_hosts.display()),
                 fix,
             );
+        }
+    }
+}
+
+fn check_clusters(config: &Config, document: &mut Document) {
+    let mut names = HashSet::new();
+    for (index, cluster) in config.clusters.iter().enumerate() {
+        let at = format!("clusters[{index}]");
+        let damaged = document.is_damaged(&at);
+        let mut note = |key: &str, message: String, fix: &str| document.note(&format!("{at}.{key}"), message, fix);
+        if cluster.name.is_empty() || cluster.name.contains(char::is_whitespace) {
+            note("name", "a cluster's name is one word".into(), "write it as its alerts' label has it");
+        } else if !names.insert(&cluster.name) {
+            note("name", format!("two clusters are called {}", cluster.name), "rename one of them");
+        }
+        if cluster.in_cluster == cluster.kubeconfig.is_some() && !damaged {
+            note(
+                "name",
+                "a cluster is reached in exactly one way".into(),
+                "give it either `kubeconfig: FILE` or `in_cluster: true`",
+            );
+        } else if cluster.in_cluster && cluster.context.is_some() {
+            note("context", "only a kubeconfig has contexts".into(), "remove it");
+        }
+        if let Some((file, Err(error))) = cluster.kubeconfig.as_ref().map(|file| (file, fs::File::open(file))) {
+            note(
+                "kubeconfig",
+                format!("cannot read {}: {error}", file.display()),
+                "paths start at the config file's folder",
+            );
+        }
+        if cluster.namespaces.is_empty() {
+            note("namespaces", "`namespaces` is empty".into(), "list each namespace that stanch may look at");
+        }
+        for name in cluster.namespaces.iter().filter(|name| !is_object_name(name)) {
+            note(
+                "namespaces",
+                format!("`{name}` is not the name of a namespace"),
+                "list each by its name, in lower case and with no wildcard",
+            );
+        }
+        for name in cluster.withhold.keys().filter(|name| !cluster.namespaces.contains(name)) {
+            let fix = text::suggest(name, cluster.namespaces.iter().map(String::as_str));
+            note(&format!("withhold.{name}"), format!("`{name}` is not under `namespaces`"), &fix);
         }
     }
 }

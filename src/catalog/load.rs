@@ -24,11 +24,20 @@ use crate::{
 };
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
-const BUILT_IN_RULES: &str = include_str!("../../rules/hosts.yaml");
-const BUILT_IN_PLAYBOOKS: [&str; 3] = [
+const BUILT_IN_RULES: [&str; 2] = [include_str!("../../rules/hosts.yaml"), include_str!("../../rules/kubernetes.yaml")];
+/// Each comes after the one that it extends.
+const BUILT_IN_PLAYBOOKS: [&str; 11] = [
     include_str!("../../playbooks/service-down.yaml"),
     include_str!("../../playbooks/disk-full.yaml"),
     include_str!("../../playbooks/host.yaml"),
+    include_str!("../../playbooks/workload.yaml"),
+    include_str!("../../playbooks/crash-loop.yaml"),
+    include_str!("../../playbooks/out-of-memory.yaml"),
+    include_str!("../../playbooks/image-pull.yaml"),
+    include_str!("../../playbooks/pending-pod.yaml"),
+    include_str!("../../playbooks/stuck-rollout.yaml"),
+    include_str!("../../playbooks/failed-job.yaml"),
+    include_str!("../../playbooks/node.yaml"),
 ];
 
 impl Config {
@@ -89,6 +98,9 @@ fn read_config(file: &Path) -> Result<(Config, Document), Problems> {
     for ssh in config.hosts.iter_mut().filter_map(|host| host.ssh.as_mut()) {
         ssh.known_hosts = folder.join(&ssh.known_hosts);
     }
+    for kubeconfig in config.clusters.iter_mut().filter_map(|cluster| cluster.kubeconfig.as_mut()) {
+        *kubeconfig = folder.join(&*kubeconfig);
+    }
     Ok((config, document))
 }
 
@@ -110,7 +122,8 @@ fn open(file: &Path, if_missing: &str) -> Result<Document, Problem> {
 /// Keeps commands away from stanch's own files, by their plain paths and by their real ones.
 fn protect_own_files(file: &Path, config: &mut Config, policy: &mut Policy) {
     let secrets: Vec<_> = config.secrets_mut().iter().filter_map(|(_, secret)| secret.file(folder_of(file))).collect();
-    for own in secrets.iter().map(PathBuf::as_path).chain([file, &config.data_dir]) {
+    let kubeconfigs = config.clusters.iter().filter_map(|cluster| cluster.kubeconfig.as_ref());
+    for own in secrets.iter().chain(kubeconfigs).map(PathBuf::as_path).chain([file, &config.data_dir]) {
         for path in [std::path::absolute(own), own.canonicalize()].into_iter().flatten() {
             policy.protect(&path.to_string_lossy());
         }
@@ -217,13 +230,13 @@ impl<'a> Loader<'a> {
 
     /// The usable playbooks, and the names of all, so that a faulty one is not also reported as missing.
     fn playbooks(&mut self, policy: &Policy, redactor: &Redactor) -> (IndexMap<String, Arc<Playbook>>, Vec<String>) {
-        let built_in = BUILT_IN_PLAYBOOKS
-            .map(|text| serde_saphyr::from_str::<Playbook>(text).expect("a built-in playbook is valid"));
-        let mut playbooks: IndexMap<_, _> =
-            built_in.into_iter().map(|playbook| (playbook.name.clone(), Arc::new(playbook))).collect();
+        let built_in = built_in_playbooks();
+        let mut playbooks = built_in.clone();
         let mut names = Vec::new();
         for mut document in self.documents("playbooks", &self.config.playbooks) {
-            if let Some(playbook) = document.read::<Playbook>() {
+            if let Some(playbook) =
+                document.read::<Playbook>().and_then(|own| with_its_base(own, &built_in, &mut document))
+            {
                 if names.contains(&playbook.name) {
                     document.note(
                         "name",
@@ -252,10 +265,11 @@ impl<'a> Loader<'a> {
         };
         self.config.defaults.check_as_defaults(&known, &mut self.config_document);
         let (mut rules, mut names) = (Vec::new(), HashSet::new());
-        let built_in = Document::parse("built-in rules".into(), BUILT_IN_RULES).expect("the built-in rules are valid");
+        let built_in = BUILT_IN_RULES
+            .map(|text| Document::parse("built-in rules".into(), text).expect("the built-in rules are valid"));
         let own = self.documents("rules", &self.config.rules);
         let own_files = own.len();
-        for (number, mut document) in own.into_iter().chain([built_in]).enumerate() {
+        for (number, mut document) in own.into_iter().chain(built_in).enumerate() {
             for (index, written) in document.read::<RuleFile>().into_iter().flat_map(|file| file.rules).enumerate() {
                 let at = format!("rules[{index}]");
                 if !names.insert(written.name().to_owned()) && number < own_files {
@@ -275,12 +289,39 @@ impl<'a> Loader<'a> {
                         );
                     }
                 }
-                rules.push(rule);
+                rules.push(Rule { built_in: number >= own_files, ..rule });
             }
             self.problems.append(&mut document.problems);
         }
         rules
     }
+}
+
+fn built_in_playbooks() -> IndexMap<String, Arc<Playbook>> {
+    let mut playbooks = IndexMap::<_, Arc<_>>::new();
+    for text in BUILT_IN_PLAYBOOKS {
+        let mut playbook: Playbook = serde_saphyr::from_str(text).expect("a built-in playbook is valid");
+        if let Some(base) = playbook.extends.as_ref().and_then(|name| playbooks.get(name)) {
+            playbook = playbook.extending(base);
+        }
+        playbooks.insert(playbook.name.clone(), Arc::new(playbook));
+    }
+    playbooks
+}
+
+fn with_its_base(
+    own: Playbook,
+    built_in: &IndexMap<String, Arc<Playbook>>,
+    document: &mut Document,
+) -> Option<Playbook> {
+    let Some(name) = &own.extends else { return Some(own) };
+    let fitting = || built_in.values().filter(|base| base.target == own.target);
+    let Some(base) = fitting().find(|base| base.name == *name) else {
+        let fix = text::suggest(name, fitting().map(|base| base.name.as_str()));
+        document.note("extends", format!("there is no built-in playbook `{name}` for this kind of target"), fix);
+        return None;
+    };
+    Some(own.clone().extending(base))
 }
 
 fn yaml_files(path: &Path) -> io::Result<Vec<PathBuf>> {
@@ -309,10 +350,9 @@ mod tests {
 
     #[test]
     fn built_in_playbooks_pass_the_check() {
-        for text in BUILT_IN_PLAYBOOKS {
+        for (text, playbook) in BUILT_IN_PLAYBOOKS.into_iter().zip(built_in_playbooks().values()) {
             let mut document = Document::parse("built-in".into(), text).unwrap();
-            let playbook = document.read().unwrap();
-            playbook_check::check(&playbook, &Policy::built_in(), &Redactor::default(), &mut document);
+            playbook_check::check(playbook, &Policy::built_in(), &Redactor::default(), &mut document);
             assert_eq!(document.problems, []);
         }
     }

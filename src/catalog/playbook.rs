@@ -6,10 +6,16 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    site::{DEFAULT_SETTLE, Draft, Plan, Site},
+    Operation,
+    site::{Place, Plan, Site},
+    step_template::StepTemplate,
     template::{self, Context, Form, ProbeOutput, RenderError, Renderer},
 };
-use crate::{alert::Alert, period::Period, text};
+use crate::{
+    alert::{Alert, Kind, Target},
+    period::Period,
+    text,
+};
 
 const MAX_SENTENCE: usize = 600;
 const MAX_PROMPT: usize = 8000;
@@ -19,10 +25,13 @@ const MAX_PROMPT: usize = 8000;
 pub struct Playbook {
     pub name: String,
     pub target: TargetKind,
+    /// A built-in playbook whose probes, findings and remedies this one has too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extends: Option<String>,
     /// The headline in chat. Without one, the alert's name serves.
     pub title: Option<String>,
     #[serde(default)]
-    pub probes: IndexMap<String, String>,
+    pub probes: IndexMap<String, StepTemplate>,
     #[serde(default)]
     pub findings: Vec<FindingTemplate>,
     pub prompt: Option<String>,
@@ -34,6 +43,21 @@ pub struct Playbook {
 #[serde(rename_all = "snake_case")]
 pub enum TargetKind {
     Host,
+    /// A pod, a workload or a volume claim.
+    #[serde(alias = "pod", alias = "workload")]
+    Kubernetes,
+    /// A node that only its cluster knows.
+    Node,
+}
+
+impl TargetKind {
+    pub fn of(target: &Target) -> Self {
+        match target {
+            Target::Host(_) => Self::Host,
+            Target::Object(object) if object.kind == Kind::Node => Self::Node,
+            Target::Object(_) => Self::Kubernetes,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,9 +75,9 @@ pub struct FindingTemplate {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RemedyTemplate {
-    pub run: String,
-    pub verify: Option<String>,
-    pub undo: Option<String>,
+    pub run: StepTemplate,
+    pub verify: Option<StepTemplate>,
+    pub undo: Option<StepTemplate>,
     pub settle: Option<Period>,
 }
 
@@ -87,6 +111,14 @@ impl Assessment {
         })
     }
 
+    /// Drops a remedy, and says why if a finding wanted it.
+    pub fn rule_out(&mut self, name: &str, why: &str) {
+        self.remedies.shift_remove(name);
+        if self.findings.iter().any(|finding| finding.remedy.as_deref() == Some(name)) {
+            self.faults.push(format!("the remedy `{name}` cannot be used: {why}"));
+        }
+    }
+
     /// The finding that the message leads with.
     pub fn leading(&self) -> Option<&Finding> {
         self.choice().map(|(finding, ..)| finding).or(self.findings.first())
@@ -95,23 +127,61 @@ impl Assessment {
 
 pub type ProbeOutputs = BTreeMap<String, ProbeOutput>;
 
-fn renderer<'a>(alert: &'a Alert, host: &'a str, probes: &'a ProbeOutputs, found: bool) -> Renderer<'a> {
-    Renderer::new(&Context { labels: &alert.labels, annotations: &alert.annotations, host, probes, found })
+fn renderer<'a>(alert: &'a Alert, site: &Site, probes: &ProbeOutputs, found: bool) -> Renderer<'a> {
+    let target = site.fields();
+    let host = target.get("name").map_or("", String::as_str);
+    Renderer::new(&Context {
+        labels: &alert.labels,
+        annotations: &alert.annotations,
+        host,
+        target: &target,
+        probes,
+        found,
+    })
 }
 
 impl Playbook {
-    pub fn title(&self, alert: &Alert, host: &str) -> String {
+    /// Its own findings come first, and its own probes and remedies replace those of the same name.
+    pub(super) fn extending(mut self, base: &Self) -> Self {
+        self.probes = base.probes.clone().into_iter().chain(self.probes).collect();
+        self.remedies = base.remedies.clone().into_iter().chain(self.remedies).collect();
+        self.findings.extend(base.findings.iter().cloned());
+        Self { title: self.title.or(base.title.clone()), prompt: self.prompt.or(base.prompt.clone()), ..self }
+    }
+
+    /// In a cluster it ends with the cluster's name, whatever the playbook says.
+    pub fn title(&self, alert: &Alert, site: &Site) -> String {
+        let (name, whereabouts) = match site.place {
+            Place::Host(name, _) => (name.to_string(), String::new()),
+            Place::Cluster(object, cluster) if object.kind == Kind::Node => {
+                (object.to_string(), format!(" ({})", cluster.name))
+            }
+            Place::Cluster(object, cluster) => {
+                (object.to_string(), format!(" ({} in {})", object.namespace, cluster.name))
+            }
+        };
         let own =
-            self.title.as_ref().and_then(|title| renderer(alert, host, &ProbeOutputs::new(), false).text(title).ok());
-        let title = own.filter(|title| !title.is_empty()).unwrap_or_else(|| format!("{} on {host}", alert.name()));
-        text::clip(&text::one_line(&title), 200).into()
+            self.title.as_ref().and_then(|title| renderer(alert, site, &ProbeOutputs::new(), false).text(title).ok());
+        let title = own.filter(|title| !title.is_empty()).unwrap_or_else(|| format!("{} on {name}", alert.name()));
+        format!("{}{whereabouts}", text::clip(&text::one_line(&title), 200))
+    }
+
+    /// What is left of a pod's alert without the labels that tell pods apart, unless this playbook uses them.
+    pub fn fault_in(&self, alert: &Alert) -> String {
+        let source = serde_json::json!(self).to_string();
+        let matters = |name: &str| {
+            ["alertname", "container", "exported_container"].contains(&name)
+                || source.contains(&format!("labels.{name}"))
+                || source.contains("labels[")
+        };
+        alert.labels.iter().filter(|(name, _)| matters(name)).map(|(name, value)| format!("{name}={value} ")).collect()
     }
 
     /// The probes in groups that can run side by side. One that uses another's output comes in a later group.
     pub fn waves(&self) -> Vec<Vec<&str>> {
         let mut waves: Vec<Vec<&str>> = Vec::new();
         for (name, source) in &self.probes {
-            let needs = template::keys_of("probes", source, Form::Command);
+            let needs = source.needs();
             let wave = waves
                 .iter()
                 .rposition(|wave| needs.iter().any(|need| wave.contains(&need.as_str())))
@@ -129,39 +199,32 @@ impl Playbook {
         alert: &Alert,
         site: &Site,
         earlier: &ProbeOutputs,
-    ) -> Result<Option<String>, String> {
-        let source = self.probes.get(name).map_or("", String::as_str);
-        if let Some(missing) = missing_probe(source, Form::Command, earlier) {
+    ) -> Result<Option<Operation>, String> {
+        let Some(source) = self.probes.get(name) else { return Ok(None) };
+        if let Some(missing) = source.needs().into_iter().find(|name| !earlier.contains_key(name)) {
             return Err(format!("it needs the probe `{missing}`, which gave no result"));
         }
-        let command =
-            renderer(alert, site.name.as_str(), earlier, false).command(source).map_err(|error| error.to_string())?;
-        if command.is_empty() {
-            return Ok(None);
-        }
+        let Some(command) = source.render(&renderer(alert, site, earlier, false))? else { return Ok(None) };
         site.read(&command).map(Some).map_err(|reason| format!("a probe must be a read, but {reason}"))
     }
 
     pub fn assess(&self, alert: &Alert, site: &Site, probes: &ProbeOutputs) -> Assessment {
         let mut assessment = Assessment::default();
-        let mut render = renderer(alert, site.name.as_str(), probes, false);
+        let mut render = renderer(alert, site, probes, false);
         for (index, finding) in self.findings.iter().enumerate() {
             match finding.evaluate(index, &render, probes) {
                 Ok(None) => {}
                 Ok(Some(finding)) => {
                     assessment.findings.push(finding);
-                    render = renderer(alert, site.name.as_str(), probes, true);
+                    render = renderer(alert, site, probes, true);
                 }
                 Err(error) => assessment.faults.push(format!("finding {} was skipped: {error}", index + 1)),
             }
         }
         for (name, remedy) in &self.remedies {
-            match remedy.draft(&render).map_err(|error| error.to_string()).and_then(|draft| site.plan(&draft)) {
+            match remedy.draft(&render, site).and_then(|draft| site.plan(&draft)) {
                 Ok(plan) => drop(assessment.remedies.insert(name.clone(), plan)),
-                Err(why) if assessment.findings.iter().any(|finding| finding.remedy.as_ref() == Some(name)) => {
-                    assessment.faults.push(format!("the remedy `{name}` cannot be used: {why}"));
-                }
-                Err(_) => {}
+                Err(why) => assessment.rule_out(name, &why),
             }
         }
         match render.text(self.prompt.as_deref().unwrap_or_default()) {
@@ -172,14 +235,12 @@ impl Playbook {
     }
 }
 
-fn missing_probe(source: &str, form: Form, probes: &ProbeOutputs) -> Option<String> {
-    template::keys_of("probes", source, form).into_iter().find(|name| !probes.contains_key(name))
-}
-
 impl FindingTemplate {
     fn evaluate(&self, index: usize, render: &Renderer, probes: &ProbeOutputs) -> Result<Option<Finding>, RenderError> {
         // Missing data is no evidence, so a probe that did not finish decides nothing.
-        if missing_probe(&self.when, Form::Condition, probes).is_some() || !render.condition(&self.when)? {
+        if template::keys_of("probes", &self.when, Form::Condition).iter().any(|name| !probes.contains_key(name))
+            || !render.condition(&self.when)?
+        {
             return Ok(None);
         }
         let sentence = |source: &str| {
@@ -194,14 +255,9 @@ impl FindingTemplate {
 }
 
 impl RemedyTemplate {
-    fn draft(&self, render: &Renderer) -> Result<Draft, RenderError> {
-        let optional = |source: &Option<String>| source.as_deref().map(|source| render.command(source)).transpose();
-        let settle = self.settle.unwrap_or(DEFAULT_SETTLE);
-        Ok(Draft {
-            run: render.command(&self.run)?,
-            verify: optional(&self.verify)?,
-            undo: optional(&self.undo)?,
-            settle,
-        })
+    fn draft(&self, render: &Renderer, site: &Site) -> Result<Plan, String> {
+        let step = |source: &StepTemplate| source.render(render)?.ok_or_else(|| "a command of it is empty".to_owned());
+        let (verify, undo) = (self.verify.as_ref().map(step).transpose()?, self.undo.as_ref().map(step).transpose()?);
+        Ok(Plan::new(step(&self.run)?, verify, undo, self.settle.unwrap_or(site.settle())))
     }
 }

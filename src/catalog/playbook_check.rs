@@ -1,7 +1,9 @@
 //! Finds a playbook's mistakes before an alert does.
 
 use super::{
-    playbook::{Playbook, ProbeOutputs},
+    Operation,
+    playbook::{Playbook, ProbeOutputs, TargetKind},
+    step_template::StepTemplate,
     template::{self, Context, Form, ProbeOutput, Renderer, VARIABLES},
     yaml::Document,
 };
@@ -17,7 +19,7 @@ const SAMPLES: [&str; 4] = ["sample", "1", "localhost", "/var/log/sample"];
 
 pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, document: &mut Document) {
     let probes: Vec<_> = playbook.probes.keys().map(String::as_str).collect();
-    let mut checker = Checker { policy, redactor, probes: &[], document };
+    let mut checker = Checker { kind: playbook.target, policy, redactor, probes: &[], document };
     checker.optional("title", &playbook.title, Form::Text, Level::Deny);
     for (index, (name, source)) in playbook.probes.iter().enumerate() {
         let at = format!("probes.{name}");
@@ -36,7 +38,7 @@ pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, d
             );
         }
         checker.probes = &probes[..index];
-        checker.template(&at, source, Form::Command, Level::Allow);
+        checker.step(&at, source, Level::Allow);
     }
     checker.probes = &probes;
     checker.optional("prompt", &playbook.prompt, Form::Text, Level::Deny);
@@ -54,13 +56,29 @@ pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, d
         }
     }
     for (name, remedy) in &playbook.remedies {
-        checker.template(&format!("remedies.{name}.run"), &remedy.run, Form::Command, Level::Ask);
-        checker.optional(&format!("remedies.{name}.verify"), &remedy.verify, Form::Command, Level::Allow);
-        checker.optional(&format!("remedies.{name}.undo"), &remedy.undo, Form::Command, Level::Ask);
+        let at = |part: &str| format!("remedies.{name}.{part}");
+        let run = checker.step(&at("run"), &remedy.run, Level::Ask);
+        let undo = remedy.undo.as_ref().and_then(|undo| checker.step(&at("undo"), undo, Level::Ask));
+        if let Some(verify) = &remedy.verify {
+            checker.step(&at("verify"), verify, Level::Allow);
+        }
+        match (run, undo) {
+            (Some(Operation::Get(_) | Operation::Logs(_)), _) => {
+                checker.document.note(&at("run"), "this only reads", "use `kubernetes_action` or `pod_execute`")
+            }
+            (Some(Operation::Action(_)), Some(_)) => {
+                checker.document.note(&at("undo"), "stanch derives the undo of an action", "remove it")
+            }
+            (_, Some(Operation::Get(_) | Operation::Logs(_) | Operation::Action(_))) => {
+                checker.document.note(&at("undo"), "the undo of a command is a command", "use `pod_execute`")
+            }
+            _ => {}
+        }
     }
 }
 
 struct Checker<'a> {
+    kind: TargetKind,
     policy: &'a Policy,
     redactor: &'a Redactor,
     /// The probes that the template in hand may use.
@@ -71,6 +89,27 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn optional(&mut self, at: &str, source: &Option<String>, form: Form, at_most: Level) {
         source.iter().for_each(|source| self.template(at, source, form, at_most));
+    }
+
+    /// The step, with a sample in place of each template, if it is sound.
+    fn step(&mut self, at: &str, step: &StepTemplate, at_most: Level) -> Option<Operation> {
+        step.sources().into_iter().for_each(|(source, form)| self.template(at, source, form, at_most));
+        let sample = |source: &str, _| Ok(if source.contains('{') { "1".into() } else { source.into() });
+        let (message, fix) = match (step.with_values(sample).transpose()?, self.kind) {
+            (Err(why), _) => (why, "docs/kubernetes.md lists the tools and their arguments"),
+            (Ok(Operation::Shell(_)), TargetKind::Kubernetes | TargetKind::Node) => {
+                ("a cluster runs no bare command".into(), "write `pod_execute: {command: …}`")
+            }
+            (Ok(operation), TargetKind::Host) if !matches!(operation, Operation::Shell(_)) => {
+                ("Kubernetes tools do not work on a host".into(), "write `target: kubernetes`, or a command")
+            }
+            (Ok(Operation::Action(_)), _) if at_most == Level::Allow => {
+                ("this runs unasked, and an action is always a change".into(), "make it a remedy's `run`")
+            }
+            (Ok(operation), _) => return Some(operation),
+        };
+        self.document.note(at, message, fix);
+        None
     }
 
     fn template(&mut self, at: &str, source: &str, form: Form, at_most: Level) {
@@ -101,7 +140,9 @@ impl Checker<'_> {
             let mut parts = name.split('.');
             let root = parts.next().unwrap_or_default();
             unknown(root, &VARIABLES)?;
-            if root == "probes" && !self.document.is_damaged("probes") {
+            if root == "target" {
+                parts.next().map_or(Ok(()), |part| unknown(part, &["kind", "name", "namespace", "cluster"]))?;
+            } else if root == "probes" && !self.document.is_damaged("probes") {
                 parts
                     .zip([self.probes, &["stdout", "stderr", "status"]])
                     .try_for_each(|(part, known)| unknown(part, known))?;
@@ -123,6 +164,7 @@ impl Checker<'_> {
                 labels: &labels,
                 annotations: &annotations,
                 host: "localhost",
+                target: &filled("target"),
                 probes: &probes,
                 found: false,
             });

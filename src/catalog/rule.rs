@@ -77,7 +77,7 @@ impl RuleTest {
                 "move this rule up, or narrow that one",
             )),
             (false, true, _) => Err(("the rule matches these labels, and should not".into(), "narrow `match`")),
-            _ if self.target.is_some() && self.target.as_ref() != target.as_ref().ok() => {
+            _ if self.target.is_some() && self.target.as_ref().map(Target::without_cluster) != target.clone().ok() => {
                 let found = target.map_or_else(|why| format!("none: {why}"), |target| target.to_string());
                 Err((format!("the target of these labels is {found}"), "correct `target`, or the labels"))
             }
@@ -111,11 +111,13 @@ pub struct Settings {
 #[derive(Debug)]
 pub struct Rule {
     pub name: String,
-    matchers: Vec<Matcher>,
+    pub(super) matchers: Vec<Matcher>,
     /// `None` ignores the alert.
     pub playbook: Option<String>,
     pub settings: Settings,
     pub hold: Period,
+    /// It applies only to targets that its playbook is for.
+    pub built_in: bool,
 }
 
 impl Rule {
@@ -182,6 +184,7 @@ impl WrittenRule {
             playbook: self.playbook.clone(),
             settings: own.settings(known.config),
             hold,
+            built_in: false,
         })
     }
 

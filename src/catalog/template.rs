@@ -13,16 +13,18 @@ const FUEL: u64 = 2_000_000;
 
 /// What a template can use.
 #[derive(Serialize)]
-pub struct Context<'a> {
+pub struct Context<'a, 'b> {
     pub labels: &'a Labels,
     pub annotations: &'a Labels,
-    pub host: &'a str,
-    pub probes: &'a BTreeMap<String, ProbeOutput>,
+    pub host: &'b str,
+    /// Its `kind` and `name`; and in a cluster, its `namespace` and `cluster`.
+    pub target: &'b Labels,
+    pub probes: &'b BTreeMap<String, ProbeOutput>,
     /// Whether an earlier finding applied.
     pub found: bool,
 }
 
-pub const VARIABLES: [&str; 5] = ["labels", "annotations", "host", "probes", "found"];
+pub const VARIABLES: [&str; 6] = ["labels", "annotations", "host", "target", "probes", "found"];
 
 /// A probe that ran to its end.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -52,6 +54,9 @@ static TEXT: LazyLock<Environment<'static>> = LazyLock::new(|| {
         Ok(text.lines().filter(|line| regex.is_match(line) == keep.unwrap_or(true)).map(Into::into).collect())
     });
     environment.add_filter("last_run", |journal: &str| last_run(journal).to_owned());
+    environment.add_filter("bytes", |quantity: &str| {
+        bytes_of(quantity).ok_or_else(|| Error::new(ErrorKind::InvalidOperation, "it is not a quantity such as 512Mi"))
+    });
     environment.add_filter("size", |bytes: f64| text::size(bytes as u64));
     environment
 });
@@ -75,6 +80,15 @@ fn last_run(journal: &str) -> &str {
     let ends =
         [": Failed with result ", ": Deactivated successfully.", ": Succeeded.", "systemd[1]: Stopped ", "-- Boot "];
     last(&journal[..started], &ends).and_then(|end| journal[end..].split_once('\n')).map_or(journal, |(_, run)| run)
+}
+
+/// Of a Kubernetes quantity.
+fn bytes_of(quantity: &str) -> Option<u64> {
+    let (number, unit) = quantity.split_at(quantity.find(char::is_alphabetic).unwrap_or(quantity.len()));
+    let power =
+        ["", "K", "M", "G", "T"].iter().position(|known| unit.trim_end_matches('i').replace('k', "K") == *known)?;
+    let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };
+    Some((number.parse::<f64>().ok()? * base.powi(power as i32)) as u64)
 }
 
 fn regex(pattern: &str) -> Result<Regex, Error> {
@@ -114,7 +128,7 @@ pub struct Renderer<'a> {
 }
 
 impl<'a> Renderer<'a> {
-    pub fn new(context: &Context<'a>) -> Self {
+    pub fn new(context: &Context<'a, '_>) -> Self {
         Self { labels: context.labels, context: Serde(context).into() }
     }
 
@@ -158,6 +172,12 @@ pub fn describe(error: &Error) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn quantities_are_read_as_kubernetes_reads_them() {
+        let read = ["32Mi", "1.5Gi", "2k", "1G", "64", "100m", ""].map(bytes_of);
+        assert_eq!(read, [Some(32 << 20), Some(3 << 29), Some(2000), Some(1_000_000_000), Some(64), None, None]);
+    }
 
     #[test]
     fn the_last_run_keeps_a_line_that_overtook_its_start() {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     catalog::{Assessment, Config},
-    session::{ApprovalId, Change, Ending, Exit, Outcome, Phase, Proposer, Session, SessionId, State},
+    session::{ApprovalId, Case, Change, Ending, Exit, Outcome, Phase, Proposer, Session, SessionId, State},
     text,
 };
 
@@ -69,8 +69,8 @@ impl Row {
         Self { label: label.into(), command: None, text: text::clip(&text::visible(words), MAX_CAUSE).into() }
     }
 
-    fn command(label: &str, command: &str, text: String) -> Self {
-        Self { label: label.into(), command: Some(text::visible(command).into()), text }
+    fn command(label: &str, command: &impl ToString, text: String) -> Self {
+        Self { label: label.into(), command: Some(text::visible(&command.to_string()).into()), text }
     }
 }
 
@@ -138,7 +138,7 @@ impl Card {
         }
     }
 
-    /// For a host whose output is kept from chat. A finding or a model's words could repeat it, so they go too.
+    /// For a target whose output is kept from chat. A finding or a model's words could repeat it, so they go too.
     pub fn without_output(session: &Session, config: &Config) -> Self {
         let change = session.current_changes().last();
         let ending = change.and_then(Change::ending).map(Ending::without_output);
@@ -147,7 +147,7 @@ impl Card {
             .flat_map(|change| change_rows(change, ending.as_ref()))
             .chain(taken_over(session))
             .collect();
-        let cause = format!("This host's output is kept out of chat. `stanch show {}` has the evidence.", session.id);
+        let cause = format!("This target's output is kept out of chat. `stanch show {}` has the evidence.", session.id);
         Self { cause: Some(cause), quote: None, rows, ..Self::of(session, config) }
     }
 }
@@ -173,6 +173,10 @@ fn change_rows(change: &Change, ending: Option<&Ending>) -> Vec<Row> {
     let exit =
         change.result.as_ref().filter(|step| matches!(step.exit, Exit::Status(1..))).map(|step| step.exit.to_string());
     let mut rows = vec![Row::command(label, &plan.command, exit.unwrap_or_default())];
+    if !plan.preview.is_empty() {
+        rows.push(Row::command("Fields", &plan.preview.join("\n"), "before → after".into()));
+    }
+    rows.extend(plan.warnings.iter().map(|warning| Row::text("Warning", warning)));
     let holding = if hold.0.is_zero() { String::new() } else { format!(", and keep passing for {hold}") };
     let and_prometheus =
         if change.proposal.prometheus_lag.is_some() { "; then the alert must clear in Prometheus" } else { "" };
@@ -210,9 +214,13 @@ fn change_rows(change: &Change, ending: Option<&Ending>) -> Vec<Row> {
 }
 
 fn other_alerts(session: &Session) -> Vec<Row> {
-    let leading = session.leading_case().map(|case| &case.opening.id);
-    let others: Vec<_> =
-        session.cases.iter().enumerate().filter(|(_, case)| Some(&case.opening.id) != leading).collect();
+    let Some(leading) = session.leading_case().map(|case| &case.opening) else { return Vec::new() };
+    let twins = session.cases.iter().filter(|case| case.opening.is_twin_of(leading)).count();
+    let is_news = |(index, case): &(usize, &Case)| {
+        let shown = session.cases[..*index].iter().map(|earlier| &earlier.opening).chain([leading]);
+        case.opening.id != leading.id && !shown.into_iter().any(|shown| shown.is_twin_of(&case.opening))
+    };
+    let others: Vec<_> = session.cases.iter().enumerate().filter(is_news).collect();
     let mut rows: Vec<_> = (others.iter().take(MAX_OTHER_ALERTS))
         .map(|(index, case)| {
             let finding = case.assessment.as_ref().and_then(Assessment::leading).map(|finding| finding.say.as_str());
@@ -227,6 +235,9 @@ fn other_alerts(session: &Session) -> Vec<Row> {
     if others.len() > MAX_OTHER_ALERTS {
         rows.push(Row::text("Also", &text::count(others.len() - MAX_OTHER_ALERTS, "more alert")));
     }
+    rows.extend(
+        (twins > 0).then(|| Row::text("Also", &format!("the same alert for {}", text::count(twins, "more pod")))),
+    );
     rows
 }
 

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::{
     catalog::Assessment,
     session::{
-        Ending, Event, Exit, Gate, Outcome, Phase, Probe, Proposal, Reading, Record, Session, SessionId, Step,
+        CaseOpening, Ending, Event, Exit, Gate, Outcome, Phase, Probe, Reading, Record, Session, SessionId, Step,
         Verification,
     },
     text,
@@ -54,6 +54,15 @@ impl Note {
         Some(Self { text: self.discreet.clone()?, step: None, ..self.clone() })
     }
 
+    /// A call for help is read without the message above it, so it too must name the cluster.
+    fn placed(mut self, session: &Session) -> Self {
+        if self.calls_approvers && session.target.host().is_none() && !self.text.ends_with(session.title()) {
+            let title = format!("\n{}", text::visible(session.title()));
+            [&mut self.text].into_iter().chain(&mut self.discreet).for_each(|words| words.push_str(&title));
+        }
+        self
+    }
+
     fn calling(self, calls_approvers: bool) -> Self {
         Self { calls_approvers, ..self }
     }
@@ -68,7 +77,9 @@ pub fn replay(id: &SessionId, journal: &[Record]) -> Option<(Session, Vec<Note>)
     let (first, rest) = journal.split_first()?;
     let (mut session, mut thread) = (Session::open(id.clone(), first)?, Vec::new());
     for record in rest {
-        thread.extend(notes(&session, &record.event).into_iter().map(|note| Note { at: record.at, ..note }));
+        thread.extend(
+            notes(&session, &record.event).into_iter().map(|note| Note { at: record.at, ..note.placed(&session) }),
+        );
         session.apply(record);
     }
     Some((session, thread))
@@ -77,7 +88,10 @@ pub fn replay(id: &SessionId, journal: &[Record]) -> Option<(Session, Vec<Note>)
 /// `session` is the state just before `event`.
 fn notes(session: &Session, event: &Event) -> Vec<Note> {
     let plain = |words: String| vec![Note::plain(words)];
-    let command = |change: &u32| session.change(*change).map_or("", |change| &change.proposal.plan.command);
+    let command =
+        |change: &u32| session.change(*change).map_or(String::new(), |change| change.proposal.plan.command.to_string());
+    let has_a_firing_twin =
+        |of: &CaseOpening| session.cases.iter().any(|case| !case.resolved && case.opening.is_twin_of(of));
     match event {
         Event::Opened { .. }
         | Event::Started(_)
@@ -90,9 +104,11 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
                     .calling(session.outcome() == Some(Outcome::Fixed)),
             ]
         }
+        Event::AlertJoined { case } if has_a_firing_twin(case) => Vec::new(),
         Event::AlertJoined { case } => plain(format!("Another alert on this target: {}", case.title)),
         Event::AlertResolved { alert } => {
-            let cases = session.cases.iter().filter(|case| case.opening.id == *alert);
+            let cases =
+                session.cases.iter().filter(|case| case.opening.id == *alert && !has_a_firing_twin(&case.opening));
             cases.map(|case| Note::plain(format!("The alert has resolved: {}", case.opening.title))).collect()
         }
         Event::Probed { probes, assessment, .. } => evidence(probes, assessment),
@@ -131,11 +147,13 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
 
         Event::HandedBack { by } => plain(format!("{by} has lifted the pause on this target.")),
 
-        Event::Proposed(Proposal { gate: Gate::Auto, .. }) => Vec::new(),
-        Event::Proposed(Proposal { gate: Gate::Observe, plan, .. }) => plain(format!("Would run: {}", plan.command)),
-        Event::Proposed(Proposal { gate: Gate::Approval, plan, .. }) => {
-            vec![Note::asking(session.changes.len() as u32 + 1, format!("Approval needed: {}", plan.command))]
-        }
+        Event::Proposed(proposal) => match (proposal.gate, &proposal.plan.command) {
+            (Gate::Auto, _) => Vec::new(),
+            (Gate::Observe, command) => plain(format!("Would run: {command}")),
+            (Gate::Approval, command) => {
+                vec![Note::asking(session.changes.len() as u32 + 1, format!("Approval needed: {command}"))]
+            }
+        },
         Event::AutonomyWithdrawn { change, reason } => {
             vec![Note::asking(*change, format!("Approval needed, since {reason}: {}", command(change)))]
         }
@@ -200,6 +218,7 @@ fn check(before: &Verification, step: Option<&Step>, reading: Option<&Reading>) 
         Reading::Cleared => "In Prometheus, the alert's expression has cleared, and its series still report.".into(),
         Reading::Firing { .. } => "Waiting for the alert's expression to clear in Prometheus.".into(),
         Reading::NoSuchRule => "Prometheus has no rule for this alert, so the check alone decides.".into(),
+        Reading::Gone => "The alert's series ended with its pod, so the check alone decides.".into(),
         Reading::Unknown(why) => format!("Waiting, since {why}."),
     });
     turned.into_iter().chain(read.map(Note::plain)).collect()

@@ -1,20 +1,34 @@
 //! `stanch check`
 
+use std::path::Path;
+
+use futures_util::future::join_all;
+use indexmap::IndexMap;
 use serde_json::json;
 
 use super::{Global, render};
-use crate::{catalog::Catalog, text::count};
+use crate::{
+    catalog::{Catalog, Problem, Problems},
+    text::count,
+    tools::Clusters,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Also sign in to each cluster, and name each permission that is missing there
+    #[arg(long)]
+    live: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
+pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let file = global.config_file();
-    let loaded = Catalog::load(&file);
+    let loaded = match Catalog::load(&file) {
+        Ok(catalog) if args.live => try_clusters(&catalog, &file).await.map(|()| catalog),
+        loaded => loaded,
+    };
     if args.json {
         render::json(
             &json!({"ok": loaded.is_ok(), "problems": loaded.as_ref().err().map_or(&[][..], |problems| &problems.0)}),
@@ -24,10 +38,38 @@ pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let catalog = loaded?;
     let (rules, playbooks) = (count(catalog.rules.len(), "rule"), count(catalog.playbooks.len(), "playbook"));
     render::say(format!("{} is sound: {rules} and {playbooks}, with the built-in ones.", file.display()))?;
+    for cluster in catalog.config.clusters.iter().filter(|_| args.live) {
+        render::say(format!("  The cluster {} answers, and grants all that stanch needs.", cluster.name))?;
+    }
     for limit in limitations(&catalog) {
         render::say(format!("  {limit}"))?;
     }
     Ok(())
+}
+
+async fn try_clusters(catalog: &Catalog, file: &Path) -> Result<(), Problems> {
+    let (clusters, configured) = (Clusters::default(), &catalog.config.clusters);
+    let answers = join_all(configured.iter().map(|cluster| clusters.missing_permissions(cluster))).await;
+    let problem = |message: String, fix| Problem {
+        file: file.into(),
+        line: None,
+        message: catalog.redactor.redact(&message).into(),
+        fix,
+    };
+    let mut problems = Vec::new();
+    for (cluster, answer) in configured.iter().zip(answers) {
+        let missing = answer
+            .map_err(|why| problems.push(problem(why, "correct that, and check again".into())))
+            .unwrap_or_default();
+        for (role, missing) in missing.iter().fold(IndexMap::<_, Vec<_>>::new(), |mut by_role, (what, role)| {
+            by_role.entry(*role).or_default().push(what.as_str());
+            by_role
+        }) {
+            let message = format!("in the cluster {}, stanch may not {}", cluster.name, missing.join(", "));
+            problems.push(problem(message, format!("bind the role {role}, as docs/kubernetes.md shows")));
+        }
+    }
+    if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
 }
 
 /// What a sound config will still not do.
@@ -37,7 +79,10 @@ pub fn limitations(catalog: &Catalog) -> Vec<&'static str> {
     let none_in_slack =
         !approvers.iter().any(|name| config.people.get(*name).is_some_and(|person| person.slack.is_some()));
     let limits = [
-        (config.hosts.is_empty(), "No `hosts`: alerts are recorded, and no host is looked at."),
+        (
+            config.hosts.is_empty() && config.clusters.is_empty(),
+            "No `hosts` or `clusters`: alerts are recorded, and nothing is looked at.",
+        ),
         (approvers.is_empty(), "No approver under `people`: changes are proposed, and nobody can approve them."),
         (config.channels.is_empty(), "No `channels`: sessions show only in `stanch sessions`."),
         (

@@ -32,7 +32,7 @@ pub struct RejectArgs {
 
 pub async fn approve(global: &Global, args: &Args) -> anyhow::Result<()> {
     let Some(approval) = decide(global, args, "approve", &Rejection::default()).await? else { return Ok(()) };
-    say(format!("Approved on {}: {}", approval.target, text::visible(&approval.plan.command)))?;
+    say(format!("Approved on {}: {}", approval.target, text::visible(&approval.command)))?;
     Ok(say(match (approval.needs, approval.paused) {
         (0, Some(pause)) => format!("It is held for now: {}.", text::visible(&pause)),
         (0, None) => format!("`stanch show {}` shows what comes of it.", approval.session),
@@ -44,7 +44,7 @@ pub async fn reject(global: &Global, RejectArgs { args, reason }: &RejectArgs) -
     let Some(approval) = decide(global, args, "reject", &Rejection { reason: reason.clone() }).await? else {
         return Ok(());
     };
-    Ok(say(format!("Rejected on {}: {}", approval.target, text::visible(&approval.plan.command)))?)
+    Ok(say(format!("Rejected on {}: {}", approval.target, text::visible(&approval.command)))?)
 }
 
 /// `None` once the answer has been printed as JSON.

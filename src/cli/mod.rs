@@ -116,7 +116,7 @@ async fn run(Cli { global, command }: Cli) -> anyhow::Result<()> {
     match command {
         Command::Demo(args) => demo::run(&global, &args).await,
         Command::Init(args) => init::run(&global, &args),
-        Command::Check(args) => check::run(&global, &args),
+        Command::Check(args) => check::run(&global, &args).await,
         Command::Serve => serve::run(&global).await,
         Command::Policy(args) => policy::run(&global, &args),
         Command::Token(args) => token::run(&global, &args),

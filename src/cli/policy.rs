@@ -31,9 +31,9 @@ pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let policy =
         if global.config.is_some() || file.exists() { catalog::load_policy(&file)? } else { Policy::built_in() };
     if args.command.is_empty() {
-        return judge_lines(&policy, args.target.as_ref().map(Target::host));
+        return judge_lines(&policy, args.target.as_ref().and_then(Target::host));
     }
-    let judged = policy.judge(&args.command.join(" "), args.target.as_ref().map(Target::host));
+    let judged = policy.judge(&args.command.join(" "), args.target.as_ref().and_then(Target::host));
     if args.json {
         render::json(&judged)
     } else {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 
 use crate::{
+    catalog::Operation,
     session::{Change, Ending, Event, Proposer, Record, Session},
     store::{
         Follower, Log, Result, Sequence, Sessions, Store,
@@ -44,7 +45,7 @@ pub fn about(session: &Session, change: Option<&Change>) -> About {
         approval: change.map(|change| session.approval_id(change)),
         target: Some(session.target.clone()),
         rule: change.map(|change| change.rule.clone()),
-        command: change.map(|change| change.proposal.plan.command.clone()),
+        command: change.map(|change| change.proposal.plan.command.to_string()),
     }
 }
 
@@ -54,12 +55,12 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
         |action, by: &str, about, detail: &str| Some(audit::Record::new(*at, sequence, action, by, about, detail));
     let of = |number: &u32| about(session, session.change(*number));
     let of_undo = |number: &u32| About {
-        command: session.change(*number).and_then(|change| change.proposal.plan.undo.clone()),
+        command: session.change(*number).and_then(|change| change.proposal.plan.undo.as_ref().map(ToString::to_string)),
         ..of(number)
     };
     match event {
         Event::Proposed(proposal) => {
-            let part = |name: &str, command: &Option<String>| {
+            let part = |name: &str, command: &Option<Operation>| {
                 command.as_ref().map(|command| format!(" {name}: `{command}`.")).unwrap_or_default()
             };
             let detail = format!(

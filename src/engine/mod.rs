@@ -21,6 +21,7 @@ use crate::{
         index::Indexer,
     },
     text::count,
+    tools::Tools,
     worker::{Dispatcher, Workers},
 };
 
@@ -52,9 +53,10 @@ impl Engine {
         let (stopping, sessions) = (CancellationToken::new(), Arc::new(Sessions::new(store.clone())));
         let indexer = Indexer::resume(store.clone(), sessions.clone()).await?;
         let auditor = Auditor::resume(store.clone(), sessions.clone()).await?;
-        let router = Router::resume(store.clone(), sessions.clone(), catalog.clone()).await?;
+        let tools = Arc::new(Tools::default());
+        let router = Router::resume(store.clone(), sessions.clone(), catalog.clone(), tools.clone()).await?;
         let workers =
-            Workers::new(catalog.clone(), store.clone(), sessions.clone(), router.position(), stopping.clone());
+            Workers::new(catalog.clone(), store.clone(), sessions.clone(), tools, router.position(), stopping.clone());
         let (indexed, audited) = (indexer.follower.position(), auditor.follower.position());
         let position = *indexed.borrow();
         let dispatcher = Dispatcher::resume(workers, position).await?;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::{
-    alert::Target,
-    catalog::{Catalog, Settings},
+    alert::{Kind, Target},
+    catalog::{Catalog, Place, Settings, Site},
     session::{CaseOpening, Ending, Event, MAX_CASES, Outcome, Session, SessionId},
     store::{Result, Sessions, Store, Table, alerts::AlertRecord, index},
+    tools::Tools,
 };
 
 /// From a target and its settings to the last session opened for them.
@@ -20,6 +21,7 @@ pub struct Admission {
     pub store: Arc<dyn Store>,
     pub sessions: Arc<Sessions>,
     pub catalog: Arc<Catalog>,
+    pub tools: Arc<Tools>,
 }
 
 impl Admission {
@@ -28,17 +30,29 @@ impl Admission {
         let route = self.catalog.route(&record.alert.labels);
         (record.target, record.rule) = (route.target.clone(), route.rule.map(|rule| rule.name.clone()));
         let placed = match (route.playbook, route.rule.zip(route.target)) {
-            (Ok(playbook), Some((rule, target))) => {
+            (Ok(playbook), Some((rule, named))) => {
                 let (id, alert, playbook) = (record.id.clone(), record.alert.clone(), playbook.clone());
-                let title = playbook.title(&alert, target.host().as_str());
-                let case =
-                    Arc::new(CaseOpening { id, title, alert, rule: rule.name.clone(), playbook, hold: rule.hold });
-                self.place(record, case, target, &rule.settings).await?
+                let of_a_pod = matches!(&named, Target::Object(object) if object.kind == Kind::Pod);
+                let (target, fault) = (self.owner_of(named).await, of_a_pod.then(|| playbook.fault_in(&alert)));
+                let title = self.catalog.site(&target).map(|site| playbook.title(&alert, &site)).unwrap_or_default();
+                let case = CaseOpening { id, title, alert, rule: rule.name.clone(), playbook, hold: rule.hold, fault };
+                record.target = Some(target.clone());
+                self.place(record, Arc::new(case), target, &rule.settings).await?
             }
             (playbook, _) => Err(playbook.err().unwrap_or_default()),
         };
         (record.session, record.reason) = (placed.as_ref().ok().cloned(), placed.err());
         Ok(())
+    }
+
+    /// A pod counts as its workload.
+    async fn owner_of(&self, target: Target) -> Target {
+        match self.catalog.site(&target) {
+            Ok(Site { place: Place::Cluster(object, cluster), .. }) => {
+                Target::Object(Box::pin(self.tools.clusters.owner(object, cluster)).await)
+            }
+            _ => target,
+        }
     }
 
     async fn place(

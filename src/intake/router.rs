@@ -21,6 +21,7 @@ use crate::{
         alerts::{ALERTS, AlertRecord, LATEST},
     },
     text,
+    tools::Tools,
 };
 
 const BATCH: usize = 512;
@@ -43,10 +44,20 @@ struct Batch {
 }
 
 impl Router {
-    pub async fn resume(store: Arc<dyn Store>, sessions: Arc<Sessions>, catalog: Arc<Catalog>) -> Result<Self> {
+    pub async fn resume(
+        store: Arc<dyn Store>,
+        sessions: Arc<Sessions>,
+        catalog: Arc<Catalog>,
+        tools: Arc<Tools>,
+    ) -> Result<Self> {
         let follower = Follower::resume(store.clone(), Log::Inbox, "router".into()).await?;
         let logged_reasons = RateLimiter::direct(Quota::per_minute(const { NonZeroU32::new(30).unwrap() }));
-        Ok(Self { admission: Admission { store: store.clone(), sessions, catalog }, store, follower, logged_reasons })
+        Ok(Self {
+            admission: Admission { store: store.clone(), sessions, catalog, tools },
+            store,
+            follower,
+            logged_reasons,
+        })
     }
 
     pub fn position(&self) -> watch::Receiver<Sequence> {

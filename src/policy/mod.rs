@@ -58,15 +58,15 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    fn allow() -> Self {
+    pub(crate) fn allow() -> Self {
         Self { level: Level::Allow, reason: "it only reads".into() }
     }
 
-    fn ask(reason: impl Into<String>) -> Self {
+    pub(crate) fn ask(reason: impl Into<String>) -> Self {
         Self { level: Level::Ask, reason: reason.into() }
     }
 
-    fn deny(reason: impl Into<String>) -> Self {
+    pub(crate) fn deny(reason: impl Into<String>) -> Self {
         Self { level: Level::Deny, reason: reason.into() }
     }
 

@@ -8,7 +8,7 @@ use super::{
     Case, CaseOpening, Change, Conversation, Ending, Event, Exit, Gate, Phase, Probe, Proposal, Proposer, Record,
     Session, SessionId, conversation::Urgency, prompt,
 };
-use crate::catalog::Assessment;
+use crate::catalog::{Assessment, Plan};
 
 impl Case {
     fn new(opening: &Arc<CaseOpening>) -> Self {
@@ -24,7 +24,9 @@ impl Case {
     fn shares(&self, proposal: &Proposal, own: &CaseOpening) -> bool {
         let mut remedies = self.assessment.iter().flat_map(|assessment| assessment.remedies.values());
         let fault = |case: &CaseOpening| case.alert.labels.clone().into_iter().filter(|(name, _)| name != "severity");
-        (proposal.plan.verify.is_some() && remedies.any(|plan| *plan == proposal.plan))
+        let same = |plan: &Plan| plan.is_like(&proposal.plan) && plan.verify == proposal.plan.verify;
+        (proposal.plan.verify.is_some() && remedies.any(same))
+            || self.opening.is_twin_of(own)
             || fault(&self.opening).eq(fault(own))
     }
 }
@@ -65,7 +67,7 @@ impl Session {
                 (self.first_change, self.start, self.end) = (self.changes.len(), None, None);
                 (self.taken_over_by, self.reopenings) = (None, self.reopenings + 1);
             }
-            Event::AlertJoined { case } => self.cases.push(Case::new(case)),
+            Event::AlertJoined { case } => self.joined(case),
             Event::AlertResolved { alert } => {
                 for case in self.cases.iter_mut().filter(|case| case.opening.id == *alert) {
                     case.resolved = true;
@@ -149,6 +151,24 @@ impl Session {
         }
     }
 
+    /// What is known of a twin holds for it too, until a change has been made for that twin.
+    fn joined(&mut self, opening: &Arc<CaseOpening>) {
+        let stands = |(index, twin): &(usize, &Case)| {
+            twin.opening.is_twin_of(opening)
+                && twin.assessment.is_some()
+                && twin.unreachable.is_none()
+                && self.changes_for(*index).all(Change::has_not_started)
+        };
+        let twin = self.firing().find(stands).map(|(index, twin)| (index, twin.assessment.clone()));
+        let (twin, assessment) = twin.unzip();
+        if let Some(change) = self.changes.last_mut().filter(|change| change.has_not_started())
+            && twin.is_some_and(|twin| change.cases.contains(&twin))
+        {
+            change.cases.push(self.cases.len());
+        }
+        self.cases.push(Case { assessment: assessment.flatten(), ..Case::new(opening) });
+    }
+
     fn probed(&mut self, index: usize, probes: &[Probe], assessment: &Assessment) {
         let Some(case) = self.cases.get_mut(index) else { return };
         case.assessment = Some(assessment.clone());
@@ -170,6 +190,15 @@ impl Session {
         if case.unreachable.is_none() {
             let urgency = if covered || case.is_sure() { Urgency::Background } else { Urgency::News };
             self.conversation.note(prompt::brief(index, &case.opening, probes, assessment), urgency);
+        }
+        let case = case.clone();
+        for (twin_index, twin) in self.cases.iter_mut().enumerate() {
+            if twin.assessment.is_none() && twin.opening.is_twin_of(&case.opening) {
+                (twin.assessment, twin.unreachable) = (case.assessment.clone(), case.unreachable.clone());
+                if let Some(change) = self.changes.last_mut().filter(|_| covered) {
+                    change.cases.push(twin_index);
+                }
+            }
         }
     }
 

@@ -1,12 +1,12 @@
 //! What a tool call from the model asks for, and whether it may.
 
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{Call, Case, Ending, Event, Outcome, Proposal, Proposer, Report, Session};
+use super::{Call, Case, Ending, Event, Outcome, Proposal, Proposer, Report, Session, toolbox};
 use crate::{
-    catalog::{DEFAULT_SETTLE, Draft, Plan, Site},
-    policy::{Level, Redactor},
+    catalog::{Operation, Place, Plan, Site},
+    policy::Redactor,
     text,
 };
 
@@ -17,16 +17,33 @@ const MAX_EVIDENCE: usize = 5;
 
 pub enum Intent {
     Read {
-        command: String,
+        command: Operation,
         reason: String,
     },
+    /// Once it is prepared, [`Session::propose`] gives the event.
+    Change(Box<Wish>),
     /// It needs no I/O, only this in the journal.
     Record(Box<Event>),
+}
+
+/// A change as the model asked for it.
+pub struct Wish {
+    pub draft: Plan,
+    reason: String,
+    alert: Option<usize>,
 }
 
 #[derive(Deserialize)]
 struct Execute {
     command: String,
+}
+
+/// What any step may come with, and the tool's own arguments.
+#[derive(Deserialize)]
+struct StepCall {
+    namespace: Option<String>,
+    #[serde(flatten)]
+    own: Map<String, Value>,
     reason: Option<String>,
     verify: Option<String>,
     undo: Option<String>,
@@ -56,25 +73,58 @@ fn given(text: Option<String>) -> Option<String> {
     text.filter(|text| !["", "none", "n/a", "null"].contains(&text.trim().to_lowercase().as_str()))
 }
 
+fn fit_to_show(words: &str, redactor: &Redactor) -> String {
+    text::clip(&text::one_line(&redactor.redact(words)), MAX_SENTENCE).into_owned()
+}
+
+fn refusal(index: usize, call: &Call, reason: &str, redactor: &Redactor) -> Event {
+    let what = arguments::<Execute>(call).map_or(call.name.clone(), |execute| execute.command);
+    Event::CallRefused { call: index, what: fit_to_show(&what, redactor), reason: fit_to_show(reason, redactor) }
+}
+
+fn step(call: &Call, site: &Site, redactor: &Redactor) -> Result<Intent, String> {
+    let StepCall { namespace, own, reason, verify, undo, alert } = arguments(call)?;
+    let command = match site.place {
+        Place::Host(..) => Operation::Shell(arguments::<Execute>(call)?.command),
+        Place::Cluster(object, _) if given(namespace).is_some_and(|named| named != object.namespace) => {
+            return Err("a session cannot leave its target's namespace".into());
+        }
+        Place::Cluster(..) => Operation::from_tool(&call.name, own)?,
+    };
+    let reason = fit_to_show(&reason.unwrap_or_default(), redactor);
+    if let Ok(command) = site.read(&command) {
+        return Ok(Intent::Read { command, reason });
+    }
+    // An action's check and undo are derived.
+    let beside =
+        |text| given(text).filter(|_| !matches!(command, Operation::Action(_))).map(|text| command.alongside(text));
+    let draft = site.plan(&Plan::new(command.clone(), beside(verify), beside(undo), site.settle()))?;
+    Ok(Intent::Change(Box::new(Wish { draft, reason, alert })))
+}
+
 impl Session {
+    pub fn propose(
+        &self,
+        index: usize,
+        call: &Call,
+        wish: &Wish,
+        prepared: Result<Plan, String>,
+        redactor: &Redactor,
+    ) -> Event {
+        let proposal = prepared.and_then(|plan| {
+            let case = self.meant(wish.alert, self.distinct().filter(|(_, case)| case.assessment.is_some()))?;
+            self.model_proposal(index, plan, wish.reason.clone(), case, None)
+        });
+        proposal.map_or_else(|reason| refusal(index, call, &reason, redactor), Event::Proposed)
+    }
+
     pub fn intent(&self, index: usize, call: &Call, site: &Site, redactor: &Redactor) -> Intent {
-        let shown = |words: &str| text::clip(&text::one_line(&redactor.redact(words)), MAX_SENTENCE).into_owned();
+        let shown = |words: &str| fit_to_show(words, redactor);
+        let steps = toolbox::steps_for(&self.target);
         let record = |event| Intent::Record(Box::new(event));
         let intent = match call.name.as_str() {
             _ if index >= MAX_CALLS => Err(format!("one turn may make at most {MAX_CALLS} calls")),
-            "ssh_execute" => arguments(call).and_then(|Execute { command, reason, verify, undo, alert }| {
-                let reason = shown(&reason.unwrap_or_default());
-                let judged = site.judge(&command);
-                let draft = Draft { run: command, verify: given(verify), undo: given(undo), settle: DEFAULT_SETTLE };
-                match judged.verdict.level {
-                    Level::Allow => Ok(Intent::Read { command: judged.command, reason }),
-                    Level::Ask | Level::Deny => {
-                        let plan = site.plan(&draft)?;
-                        let case = self.meant(alert, self.firing().filter(|(_, case)| case.assessment.is_some()))?;
-                        self.model_proposal(index, plan, reason, case, None).map(Event::Proposed).map(record)
-                    }
-                }
-            }),
+            name if steps.contains(&name) => step(call, site, redactor),
             "run_remedy" => arguments(call).and_then(|RunRemedy { name, reason, alert }| {
                 let (case, plan) = self.remedy(&name, alert)?;
                 let reason = shown(&reason.unwrap_or_default());
@@ -96,12 +146,9 @@ impl Session {
                     Ok(record(Event::Reported { call: index, report }))
                 }
             }),
-            _ => Err("there is no such tool; use ssh_execute, run_remedy or report".into()),
+            _ => Err(format!("there is no such tool; use {}, run_remedy or report", steps.join(", "))),
         };
-        intent.unwrap_or_else(|reason| {
-            let what = arguments::<Execute>(call).map_or(call.name.clone(), |execute| execute.command);
-            record(Event::CallRefused { call: index, what: shown(&what), reason: shown(&reason) })
-        })
+        intent.unwrap_or_else(|reason| record(refusal(index, call, &reason, redactor)))
     }
 
     /// The case that a change is for: the one numbered `alert`, or else the only one of `candidates` that it can mean.
@@ -132,7 +179,7 @@ impl Session {
             format!("there is no remedy `{name}`; {}", text::suggest(name, remedies().map(|(name, _)| name.as_str())))
         };
         let plan_of = |index: usize| self.cases.get(index)?.assessment.as_ref()?.remedies.get(name);
-        let offering = self.firing().filter(|(index, _)| plan_of(*index).is_some());
+        let offering = self.distinct().filter(|(index, _)| plan_of(*index).is_some());
         let (first, _) = offering.clone().next().ok_or_else(unknown)?;
         let all_alike = offering.clone().all(|(index, _)| plan_of(index) == plan_of(first));
         let index = if all_alike { first } else { self.meant(alert, offering)? };
@@ -146,7 +193,7 @@ impl Session {
         reason: String,
         case: usize,
         remedy: Option<String>,
-    ) -> Result<Proposal, String> {
+    ) -> Result<Box<Proposal>, String> {
         if self.active_change().is_some() {
             return Err("another change is under way; a person can reject it, and you will be told its result".into());
         }
@@ -158,13 +205,13 @@ impl Session {
             match earlier.ending() {
                 // The playbook no longer stands behind it, but the model may still ask in its own name.
                 Some(Ending::CalledOff { .. }) if remedy.is_none() && earlier.proposal.remedy.is_some() => {}
-                Some(ending) if earlier.proposal.plan.command == plan.command => {
+                Some(ending) if earlier.proposal.plan.is_like(&plan) => {
                     return Err(format!("this change was already proposed. {ending}"));
                 }
                 _ if earlier.started_at.is_some() => break,
                 _ => {}
             }
         }
-        Ok(self.proposal(plan, reason, Proposer::Model { call }, case, remedy))
+        Ok(self.proposal(plan, reason, Proposer::Model { call }, case, remedy).into())
     }
 }

@@ -249,7 +249,7 @@ impl fmt::Display for Ending {
             Self::Unknown { reason } => {
                 write!(
                     f,
-                    "The result is unknown ({reason}). stanch will neither repeat nor undo it: please look at the host."
+                    "The result is unknown ({reason}). stanch will neither repeat nor undo it: please look at the target."
                 )
             }
             Self::Failed { reason } => write!(f, "The change failed ({reason})."),
@@ -258,7 +258,7 @@ impl fmt::Display for Ending {
             Self::NotFixed { reason } => write!(f, "Not fixed: {reason}."),
             Self::Undone { reason } => write!(f, "Undone: {reason}."),
             Self::UndoFailed { reason } => {
-                write!(f, "The change did not help and was not undone: {reason}. Please look at the host.")
+                write!(f, "The change did not help and was not undone: {reason}. Please look at the target.")
             }
         }
     }

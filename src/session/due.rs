@@ -105,7 +105,7 @@ impl Session {
         }
         self.start.as_ref()?;
         if let Some(proposal) = self.stand_in() {
-            Some(Event::Proposed(proposal))
+            Some(Event::Proposed(proposal.into()))
         } else if let Some(stopped) = self.out_of_rounds() {
             Some(stopped)
         } else if self.unprobed().next().is_some()
@@ -135,10 +135,11 @@ impl Session {
     }
 
     fn unprobed(&self) -> impl Iterator<Item = usize> {
-        self.cases
-            .iter()
-            .enumerate()
-            .filter(|(_, case)| case.assessment.is_none() && !case.resolved)
+        let waiting = || self.firing().filter(|(_, case)| case.assessment.is_none());
+        waiting()
+            .filter(move |(index, case)| {
+                !waiting().any(|(other, twin)| other < *index && twin.opening.is_twin_of(&case.opening))
+            })
             .map(|(index, _)| index)
     }
 
@@ -169,7 +170,7 @@ impl Session {
         let choice = case.and_then(|case| case.assessment.as_ref()).and_then(Assessment::choice);
         let chosen_by_a_finding = remedy.is_some() && choice.is_some_and(|(_, _, chosen)| *chosen == plan);
         // Whatever became of it before, a rejection above all, trying again is for a person to decide.
-        let first_time = self.current_changes().iter().all(|change| change.proposal.plan.command != plan.command);
+        let first_time = self.current_changes().iter().all(|change| !change.proposal.plan.is_like(&plan));
         let gate = match self.settings.autonomy {
             Autonomy::Observe => Gate::Observe,
             Autonomy::Auto if chosen_by_a_finding && first_time => Gate::Auto,

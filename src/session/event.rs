@@ -84,7 +84,7 @@ pub enum Event {
         by: String,
     },
 
-    Proposed(Proposal),
+    Proposed(Box<Proposal>),
     Reminded {
         change: u32,
     },
@@ -173,6 +173,16 @@ pub struct CaseOpening {
     pub rule: String,
     pub playbook: Arc<Playbook>,
     pub hold: Period,
+    /// The same for each pod of a workload that has the same fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+}
+
+impl CaseOpening {
+    /// Twins are probed once, and share every change.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        self.fault.is_some() && self.fault == other.fault && self.rule == other.rule && self.id != other.id
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

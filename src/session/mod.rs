@@ -15,12 +15,13 @@ mod prompt;
 mod step;
 #[cfg(test)]
 mod tests;
+mod toolbox;
 mod verification;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use calls::Intent;
+pub use calls::{Intent, Wish};
 pub use change::{Change, Ending, Gate, Phase, Proposal, Proposer};
 pub use conversation::{Call, Conversation, Input, Opening, Report, Request, Tool, Turn};
 pub use decide::{Decision, Refusal};
@@ -161,6 +162,13 @@ impl Session {
 
     fn firing(&self) -> impl Iterator<Item = (usize, &Case)> + Clone {
         self.cases.iter().enumerate().filter(|(_, case)| !case.resolved)
+    }
+
+    /// Those that fire, with one standing for each set of twins.
+    fn distinct(&self) -> impl Iterator<Item = (usize, &Case)> + Clone {
+        self.firing().filter(|(index, case)| {
+            !self.firing().any(|(other, twin)| other < *index && twin.opening.is_twin_of(&case.opening))
+        })
     }
 
     pub fn has_alert(&self, alert: &AlertId) -> bool {

@@ -33,8 +33,8 @@ pub enum Exit {
 }
 
 impl Step {
-    pub fn without_result(command: &str, exit: Exit) -> Self {
-        Self { command: command.into(), exit, excerpt: String::new(), output: None, millis: 0 }
+    pub fn without_result(command: impl fmt::Display, exit: Exit) -> Self {
+        Self { command: command.to_string(), exit, excerpt: String::new(), output: None, millis: 0 }
     }
 
     pub fn succeeded(&self) -> bool {

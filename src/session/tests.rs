@@ -8,7 +8,7 @@ use serde_json::json;
 use super::*;
 use crate::{
     alert::{Alert, labels},
-    catalog::{Autonomy, Config, Finding, Plan},
+    catalog::{Autonomy, Config, Finding, Operation, Plan},
     period::Period,
 };
 
@@ -21,6 +21,7 @@ struct Run {
 
 fn case(number: u64) -> Arc<CaseOpening> {
     Arc::new(CaseOpening {
+        fault: None,
         id: AlertId::new(number, 0),
         title: format!("alert {number}"),
         alert: Alert::firing(labels(&[("alertname", &format!("A{number}"))])),
@@ -76,11 +77,13 @@ impl Run {
     }
 
     fn probe(&mut self, case: usize, remedy: Option<&str>) {
-        let plan = |command: &str| Plan {
-            command: command.into(),
-            verify: Some("check".into()),
-            undo: None,
-            settle: Period::seconds(60),
+        let plan = |command: &str| {
+            Plan::new(
+                Operation::Shell(command.into()),
+                Some(Operation::Shell("check".into())),
+                None,
+                Period::seconds(60),
+            )
         };
         let findings = vec![Finding { remedy: remedy.map(Into::into), ..Finding::default() }];
         let remedies = remedy.into_iter().map(|name| (name.into(), plan(name))).collect();

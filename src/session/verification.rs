@@ -27,6 +27,8 @@ pub enum Reading {
     },
     /// The alert is not one of this Prometheus's.
     NoSuchRule,
+    /// Its series ended with the pod that they were about.
+    Gone,
     Unknown(String),
 }
 
@@ -98,7 +100,7 @@ impl Verification {
         let Some(lag) = proposal.prometheus_lag else { return by_the_check_alone() };
         match reading? {
             Reading::Cleared => Some(Conclusion::Worked),
-            Reading::NoSuchRule => by_the_check_alone(),
+            Reading::NoSuchRule | Reading::Gone => by_the_check_alone(),
             Reading::Unknown(why) => (waited >= lag).then(|| Conclusion::Unverified(why.clone())),
             Reading::Firing { window: Some(window) } if *window > LONGEST_WINDOW => (waited >= lag).then(|| {
                 Conclusion::Unverified(format!("the alert's expression looks back {window}, and has not cleared yet"))

@@ -23,7 +23,7 @@ pub struct Pause {
     pub until: Option<Timestamp>,
 }
 
-/// Written `all`, `host/NAME` or `rule/NAME`.
+/// Written `all`, `rule/NAME`, or as a target.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Scope {
@@ -45,7 +45,12 @@ pub async fn in_force(store: &dyn Store) -> Result<Vec<Pause>> {
 
 pub async fn stopping(store: &dyn Store, session: &Session, change: &Change) -> Result<Option<Pause>> {
     let rules = session.cases_of(change).map(|case| Scope::Rule(case.opening.rule.clone()));
-    let scopes: Vec<_> = [Scope::All, Scope::Target(session.target.clone())].into_iter().chain(rules).collect();
+    // A pause that names no cluster holds in all of them.
+    let scopes: Vec<_> =
+        [Scope::All, Scope::Target(session.target.clone()), Scope::Target(session.target.without_cluster())]
+            .into_iter()
+            .chain(rules)
+            .collect();
     for scope in scopes {
         if let Some(pause) = PAUSES.get(store, &scope.to_string()).await?.filter(Pause::is_in_force) {
             return Ok(Some(pause));
@@ -89,9 +94,10 @@ impl FromStr for Scope {
         match text.strip_prefix("rule/") {
             Some(name) => Ok(Self::Rule(name.into())),
             None if text == "all" => Ok(Self::All),
-            None => {
-                text.parse().map(Self::Target).map_err(|_| format!("`{text}` is not `all`, `host/NAME` or `rule/NAME`"))
-            }
+            None => text
+                .parse()
+                .map(Self::Target)
+                .map_err(|_| format!("`{text}` is not `all`, `rule/NAME` or a target such as `host/NAME`")),
         }
     }
 }

@@ -70,7 +70,7 @@ pub async fn run(script: &str, job: &Job<'_>, [stdout, stderr]: [&mut Capture<'_
     }
 }
 
-async fn drain(pipe: Option<impl AsyncRead + Unpin>, capture: &mut Capture<'_>) {
+pub async fn drain(pipe: Option<impl AsyncRead + Unpin>, capture: &mut Capture<'_>) {
     let (Some(mut pipe), mut buffer) = (pipe, vec![0; 64 << 10]) else { return };
     while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
         capture.push(&buffer[..length]);

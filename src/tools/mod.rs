@@ -1,17 +1,27 @@
-//! Runs commands on hosts, with a deadline, through redaction, keeping a bounded part of the output.
+//! Runs steps on hosts and in clusters, with a deadline, through redaction, keeping a bounded part of the output.
 
 mod capture;
 mod known_hosts;
+mod kubernetes;
 mod local;
 mod prometheus;
 mod ssh;
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+pub use kubernetes::Clusters;
 pub use prometheus::Prometheus;
 
 use self::capture::Capture;
-use crate::{catalog::Site, period::Period, policy::Redactor, session::Exit, store::Output};
+use crate::{
+    alert::HostName,
+    catalog::{Operation, Place, Plan, Site, config::Host},
+    period::Period,
+    policy::Redactor,
+    session::Exit,
+    store::Output,
+};
 
 /// The same surroundings on every host: administrators' programs on the path, English messages, and no pager.
 const PREAMBLE: &str =
@@ -31,9 +41,11 @@ pub enum Purpose {
 }
 
 pub struct Job<'a> {
-    pub command: &'a str,
+    pub operation: &'a Operation,
     pub purpose: Purpose,
     pub timeout: Period,
+    /// A workload is not ready if one of its containers has stopped since then.
+    pub steady_since: Timestamp,
 }
 
 pub struct Ran {
@@ -43,27 +55,45 @@ pub struct Ran {
 }
 
 #[derive(Default)]
-pub struct Hosts {
+pub struct Tools {
+    pub clusters: Clusters,
     ssh: ssh::Connections,
 }
 
-impl Hosts {
+impl Tools {
     pub async fn run(&self, site: &Site<'_>, job: &Job<'_>, redactor: &Redactor) -> Ran {
         let began = Instant::now();
         let (mut stdout, mut stderr) = (Capture::new(redactor), Capture::new(redactor));
-        let script = format!("{PREAMBLE} {}", job.command);
-        let exit = match &site.entry.ssh {
-            Some(ssh) => self.ssh.run(site.name, ssh, &script, job, [&mut stdout, &mut stderr]).await,
-            None => local::run(&script, job, [&mut stdout, &mut stderr]).await,
+        let (script, captures) = (|| format!("{PREAMBLE} {}", job.operation), [&mut stdout, &mut stderr]);
+        let mut exit = match (site.place, job.operation) {
+            (Place::Cluster(target, cluster), _) => Box::pin(self.clusters.run(target, cluster, job, captures)).await,
+            (Place::Host(name, Host { ssh: Some(ssh), .. }), Operation::Shell(_)) => {
+                self.ssh.run(name, ssh, &script(), job, captures).await
+            }
+            (Place::Host(..), Operation::Shell(_)) => local::run(&script(), job, captures).await,
+            (Place::Host(..), _) => Exit::Refused("Kubernetes tools do not work on a host".into()),
         };
         let cut = !matches!(exit, Exit::Status(_));
         let output = Output { stdout: stdout.finish(cut), stderr: stderr.finish(cut) };
-        let mut exit = sudo_refusal(site, job, &exit, &output).unwrap_or(exit);
-        // These can quote the server.
-        if let Exit::Lost(text) | Exit::Unreachable(text) | Exit::Refused(text) | Exit::Signal(text) = &mut exit {
-            redactor.redact_in_place(text);
+        if let (Place::Host(name, host), Operation::Shell(command)) = (site.place, job.operation) {
+            exit = sudo_refusal(name, host, command, job.purpose, &exit, &output).unwrap_or(exit);
         }
-        Ran { exit, output, elapsed: began.elapsed() }
+        Ran { exit: redacted(exit, redactor), output, elapsed: began.elapsed() }
+    }
+
+    /// The plan in the exact form that people approve. In a cluster, that takes a dry run.
+    pub async fn prepare(&self, site: &Site<'_>, draft: &Plan, redactor: &Redactor) -> Result<Plan, String> {
+        let Place::Cluster(target, cluster) = site.place else { return Ok(draft.clone()) };
+        let mut plan =
+            self.clusters.prepare(target, cluster, draft).await.map_err(|why| redactor.redact(&why).into_owned())?;
+        plan.preview.iter_mut().chain(&mut plan.warnings).for_each(|line| redactor.redact_in_place(line));
+        Ok(plan)
+    }
+
+    /// Whether a change could still be made as it was approved. The exit says why not.
+    pub async fn rehearse(&self, site: &Site<'_>, operation: &Operation, redactor: &Redactor) -> Result<(), Exit> {
+        let Place::Cluster(target, cluster) = site.place else { return Ok(()) };
+        self.clusters.rehearse(target, cluster, operation).await.map_err(|exit| redacted(exit, redactor))
     }
 
     pub fn close_idle(&self) {
@@ -71,7 +101,22 @@ impl Hosts {
     }
 }
 
-fn sudo_refusal(site: &Site, job: &Job, exit: &Exit, output: &Output) -> Option<Exit> {
+/// Its words can quote the server.
+fn redacted(mut exit: Exit, redactor: &Redactor) -> Exit {
+    if let Exit::Lost(text) | Exit::Unreachable(text) | Exit::Refused(text) | Exit::Signal(text) = &mut exit {
+        redactor.redact_in_place(text);
+    }
+    exit
+}
+
+fn sudo_refusal(
+    name: &HostName,
+    host: &Host,
+    command: &str,
+    purpose: Purpose,
+    exit: &Exit,
+    output: &Output,
+) -> Option<Exit> {
     const SIGNS: [&str; 6] = [
         "a password is required",
         "a terminal is required",
@@ -80,17 +125,16 @@ fn sudo_refusal(site: &Site, job: &Job, exit: &Exit, output: &Output) -> Option<
         "sudo: not found",
         "no new privileges",
     ];
-    let failed_under_sudo = job.command.starts_with("sudo ") && matches!(exit, Exit::Status(1 | 127));
+    let failed_under_sudo = command.starts_with("sudo ") && matches!(exit, Exit::Status(1 | 127));
     let said = output.stderr.lines().filter(|_| failed_under_sudo).find(|line| {
         (line.contains("sudo") || line.starts_with("Sorry, user")) && SIGNS.iter().any(|sign| line.contains(sign))
     })?;
-    let user = site.entry.ssh.as_ref().map_or("stanch's user", |ssh| ssh::Login::new(ssh, job.purpose).user);
+    let user = host.ssh.as_ref().map_or("stanch's user", |ssh| ssh::Login::new(ssh, purpose).user);
     let advice = format!(
-        "sudo on {} refused ({said}). Give {user} a NOPASSWD line for this command in sudoers, or run it yourself.",
-        site.name
+        "sudo on {name} refused ({said}). Give {user} a NOPASSWD line for this command in sudoers, or run it yourself."
     );
     // Of several commands, an earlier one may have been let through.
-    let several = job.purpose == Purpose::Change && job.command.matches("sudo ").count() > 1;
+    let several = purpose == Purpose::Change && command.matches("sudo ").count() > 1;
     Some(if several { Exit::Lost(advice) } else { Exit::Refused(advice) })
         .filter(|_| several || output.stdout.is_empty())
 }

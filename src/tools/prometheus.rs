@@ -65,13 +65,14 @@ impl Prometheus {
         Self { config, client: OnceLock::new() }
     }
 
-    pub async fn read(&self, alert: &Alert) -> Reading {
-        self.try_read(alert)
+    /// The series `of_a_pod` end with it, and a good fix often replaces it.
+    pub async fn read(&self, alert: &Alert, of_a_pod: bool) -> Reading {
+        self.try_read(alert, of_a_pod)
             .await
             .unwrap_or_else(|why| Reading::Unknown(format!("Prometheus could not be asked: {why}")))
     }
 
-    async fn try_read(&self, alert: &Alert) -> Result<Reading, String> {
+    async fn try_read(&self, alert: &Alert, of_a_pod: bool) -> Result<Reading, String> {
         let Rules { groups } = self.get("api/v1/rules", &[("type", "alert"), ("rule_name[]", alert.name())]).await?;
         // One name often has a rule for each severity.
         let agrees = |(name, value): (&String, &String)| value.contains("{{") || alert.labels.get(name) == Some(value);
@@ -91,6 +92,8 @@ impl Prometheus {
                 && self.query(selector).await?.iter().any(is_ours)
             {
                 reading = Reading::Cleared;
+            } else if reading != Reading::Cleared && of_a_pod {
+                reading = Reading::Gone;
             } else if reading != Reading::Cleared {
                 reading = Reading::Unknown("the alert's series no longer report to Prometheus".into());
             }

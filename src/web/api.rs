@@ -15,8 +15,8 @@ use serde_json::Value;
 use super::{ApiError, App, Shared, auth::Person, webhook::read_body};
 use crate::{
     alert::Target,
-    catalog::Plan,
     chat::Card,
+    period::Period,
     session::{self, ApprovalId, Change, Decision, Event, Record, Session, SessionId},
     store::{
         OUTPUTS, Output, Page,
@@ -78,8 +78,13 @@ pub struct Approval {
     pub id: ApprovalId,
     pub session: SessionId,
     pub target: Target,
-    #[serde(flatten)]
-    pub plan: Plan,
+    pub command: String,
+    pub verify: Option<String>,
+    pub undo: Option<String>,
+    pub settle: Period,
+    /// Of an action: each field, before and after.
+    pub preview: Vec<String>,
+    pub warnings: Vec<String>,
     pub reason: String,
     pub approved_by: Vec<String>,
     /// How many more people must approve.
@@ -91,11 +96,17 @@ pub struct Approval {
 
 impl Approval {
     async fn of(app: &App, session: &Session, change: &Change) -> Result<Self, ApiError> {
+        let plan = &change.proposal.plan;
         Ok(Self {
             id: session.approval_id(change),
             session: session.id.clone(),
             target: session.target.clone(),
-            plan: change.proposal.plan.clone(),
+            command: plan.command.to_string(),
+            verify: plan.verify.as_ref().map(ToString::to_string),
+            undo: plan.undo.as_ref().map(ToString::to_string),
+            settle: plan.settle,
+            preview: plan.preview.clone(),
+            warnings: plan.warnings.clone(),
             reason: change.proposal.reason.clone(),
             approved_by: change.approvals.clone(),
             needs: session.approvals_needed(change),

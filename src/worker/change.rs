@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{RETRY, Workers, clearance::Clearance};
 use crate::{
-    catalog::Site,
+    catalog::{Operation, Site},
     session::{Change, Effect, Ending, Event, Exit, Phase, Reading, Session, Step},
     store::{Result, pauses},
     text,
@@ -47,7 +47,7 @@ impl Workers {
     }
 
     /// A pause that came while the intent was being written still stops it.
-    async fn send(&self, session: &Session, change: &Change, site: &Site<'_>, command: &str) -> Step {
+    async fn send(&self, session: &Session, change: &Change, site: &Site<'_>, command: &Operation) -> Step {
         match pauses::stopping(&*self.store, session, change).await {
             Ok(None) => self.step(session, command, &self.execute(site, command, Purpose::Change).await).await,
             Ok(Some(pause)) => Step::without_result(command, Exit::Refused(format!("{pause}."))),
@@ -61,7 +61,9 @@ impl Workers {
             return Ok(());
         };
         let step = match &proposal.plan.verify {
-            Some(verify) => Some(self.run_check(session, verify).await),
+            Some(verify) => {
+                Some(self.run_check(session, verify, verification.passing_since.unwrap_or_else(Timestamp::now)).await)
+            }
             None => None,
         };
         let after_a_gap =
@@ -82,10 +84,10 @@ impl Workers {
         .map(drop)
     }
 
-    async fn run_check(&self, session: &Session, verify: &str) -> Step {
+    async fn run_check(&self, session: &Session, verify: &Operation, steady_since: Timestamp) -> Step {
         match self.catalog.site(&session.target).and_then(|site| site.read(verify).map(|_| site)) {
             Ok(site) => {
-                let mut ran = self.execute(&site, verify, Purpose::Read).await;
+                let mut ran = self.execute_since(&site, verify, Purpose::Read, steady_since).await;
                 for stream in [&mut ran.output.stdout, &mut ran.output.stderr] {
                     *stream = text::both_ends(stream, CHECK_EXCERPT_BYTES).into();
                 }
@@ -97,8 +99,9 @@ impl Workers {
 
     pub(super) async fn undo(&self, session: &Session, number: u32) -> Result<()> {
         let Some(change) = session.change(number) else { return Ok(()) };
-        let (effect, command) =
-            (Effect::Undo { change: number }, change.proposal.plan.undo.as_deref().unwrap_or_default());
+        let (effect, Some(command)) = (Effect::Undo { change: number }, &change.proposal.plan.undo) else {
+            return Ok(());
+        };
         let Phase::Verifying(verification) = &change.phase else {
             let step = Step::without_result(command, Exit::Lost(INTERRUPTED.into()));
             return self.record(session, effect, Event::UndoRan { change: number, step }).await.map(drop);

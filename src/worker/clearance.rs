@@ -4,8 +4,8 @@ use futures_util::future::join_all;
 
 use super::{RETRY, Workers};
 use crate::{
-    catalog::{Autonomy, Site},
-    session::{Change, Effect, Ending, Event, Exit, Gate, Reading, Session},
+    catalog::{Autonomy, Plan, Site},
+    session::{Case, Change, Effect, Ending, Event, Exit, Gate, Reading, Session},
     store::{self, Log, Result, pauses},
     tools::Purpose,
 };
@@ -56,7 +56,7 @@ impl Workers {
 
     /// The target, if today's inventory and policy still permit the change there.
     pub(super) fn permitted_site<'a>(&'a self, session: &'a Session, change: &Change) -> Result<Site<'a>, String> {
-        self.catalog.site(&session.target).and_then(|site| site.permits(&change.proposal.plan).map(|()| site))
+        self.catalog.site(&session.target).and_then(|site| site.permits(&change.proposal.plan).map(|_| site))
     }
 
     async fn what_has_changed(&self, session: &Session, change: &Change, site: &Site<'_>) -> Option<Ending> {
@@ -68,20 +68,32 @@ impl Workers {
         if self.read_prometheus(session, change).await == Some(Reading::Cleared) {
             return called_off("the alert's expression has already cleared in Prometheus".into());
         }
+        match self.tools.rehearse(site, &change.proposal.plan.command, &self.catalog.redactor).await {
+            Ok(()) => {}
+            Err(Exit::Refused(reason)) => return called_off(reason),
+            Err(Exit::Unreachable(reason)) => return Some(Ending::NotRun { reason }),
+            Err(exit) => return Some(Ending::NotRun { reason: exit.to_string() }),
+        }
         let (name, case) = change.proposal.remedy.as_ref().zip(session.cases.get(change.proposal.case))?;
         let (runs, fresh) = self.examine(&case.opening, site).await;
-        if let Some(advice) =
-            runs.iter().find_map(|run| if let Exit::Unreachable(advice) = &run.ran.exit { Some(advice) } else { None })
+        let on_a_host = site.target.host().is_some();
+        // In a cluster, one probe may be forbidden while the rest run, and the rehearsal has just got through.
+        if let Some(advice) = runs
+            .iter()
+            .find_map(|run| if let Exit::Unreachable(advice) = &run.ran.exit { Some(advice) } else { None })
+            .filter(|_| on_a_host)
         {
             return Some(Ending::NotRun { reason: advice.clone() });
         }
         let before = case.assessment.as_ref()?.leading().map(|finding| finding.index);
+        // In a cluster the approved plan is a prepared one, which the rehearsal has compared field by field.
+        let is_the_same = |draft: &Plan| !on_a_host || *draft == change.proposal.plan;
         match fresh.leading() {
             Some(now) if Some(now.index) != before => {
                 called_off(format!("the probes now give another finding: {}", now.say.trim_end_matches('.')))
             }
             None if before.is_some() => called_off("the probes no longer give the finding that it was for".into()),
-            _ if fresh.remedies.get(name) != Some(&change.proposal.plan) => {
+            _ if !fresh.remedies.get(name).is_some_and(is_the_same) => {
                 called_off("the remedy would now be a different command".into())
             }
             _ => None,
@@ -106,11 +118,13 @@ impl Workers {
     /// Of the change's own alert; but that is not enough while another that it is for has not cleared.
     pub(super) async fn read_prometheus(&self, session: &Session, change: &Change) -> Option<Reading> {
         let prometheus = self.prometheus.as_ref()?;
-        let readings = join_all(session.cases_of(change).map(|case| prometheus.read(&case.opening.alert))).await;
-        let all_clear = readings.iter().all(|reading| matches!(reading, Reading::Cleared | Reading::NoSuchRule));
+        let read = async |case: &Case| prometheus.read(&case.opening.alert, case.opening.fault.is_some()).await;
+        let readings = join_all(session.cases_of(change).map(read)).await;
+        let all_clear =
+            readings.iter().all(|reading| matches!(reading, Reading::Cleared | Reading::NoSuchRule | Reading::Gone));
         Some(match readings.into_iter().next()? {
             Reading::Unknown(why) => Reading::Unknown(self.catalog.redactor.redact(&why).into()),
-            Reading::Cleared | Reading::NoSuchRule if !all_clear => {
+            Reading::Cleared | Reading::NoSuchRule | Reading::Gone if !all_clear => {
                 Reading::Unknown("another alert that it was for has not cleared in Prometheus".into())
             }
             own => own,

@@ -89,7 +89,7 @@ impl Dispatcher {
                 }
                 () = tokio::time::sleep(self.timers.until_next()) => self.timers.due(Timestamp::now()),
                 _ = housekeeping.tick() => {
-                    workers.hosts.close_idle();
+                    workers.tools.close_idle();
                     Vec::new()
                 }
             };

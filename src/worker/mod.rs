@@ -21,23 +21,26 @@ pub use dispatch::Dispatcher;
 
 use self::limits::Rate;
 use crate::{
-    catalog::{Catalog, Site, config::Reader},
+    catalog::{Catalog, Operation, Site, config::Reader},
     model::Model,
+    period::Period,
     session::{Effect, Event, Session, SessionId, Start, Step},
     store::{OUTPUTS, Output, Result, Sequence, Sessions, Store},
     text,
-    tools::{Hosts, Job, Prometheus, Purpose, Ran},
+    tools::{Job, Prometheus, Purpose, Ran, Tools},
 };
 
 /// Of a step's output, in the journal and for the model.
 const EXCERPT_BYTES: usize = 6000;
+/// Before a change, a workload counts as ready only if no container has stopped for this long.
+const STEADY: Period = Period::minutes(5);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Workers {
     catalog: Arc<Catalog>,
     store: Arc<dyn Store>,
     sessions: Arc<Sessions>,
-    hosts: Hosts,
+    tools: Arc<Tools>,
     model: Option<Model>,
     prometheus: Option<Prometheus>,
     /// How far the inbox has been routed.
@@ -57,6 +60,7 @@ impl Workers {
         catalog: Arc<Catalog>,
         store: Arc<dyn Store>,
         sessions: Arc<Sessions>,
+        tools: Arc<Tools>,
         routed: watch::Receiver<Sequence>,
         stopping: CancellationToken,
     ) -> Self {
@@ -67,7 +71,7 @@ impl Workers {
             prometheus: catalog.config.prometheus.clone().map(Prometheus::new),
             routed,
             started_at: Timestamp::now(),
-            hosts: Hosts::default(),
+            tools,
             readers: pool(),
             changers: pool(),
             thinkers: pool(),
@@ -144,14 +148,24 @@ impl Workers {
         self.sessions.update(&session.id, |latest, now| latest.needs(effect, now).then(|| event.clone())).await
     }
 
-    async fn execute(&self, site: &Site<'_>, command: &str, purpose: Purpose) -> Ran {
+    async fn execute(&self, site: &Site<'_>, operation: &Operation, purpose: Purpose) -> Ran {
+        self.execute_since(site, operation, purpose, Timestamp::now() - STEADY.0).await
+    }
+
+    async fn execute_since(
+        &self,
+        site: &Site<'_>,
+        operation: &Operation,
+        purpose: Purpose,
+        steady_since: Timestamp,
+    ) -> Ran {
         let limits = &self.catalog.config.limits;
         let timeout = if purpose == Purpose::Read { limits.read_timeout } else { limits.change_timeout };
-        self.hosts.run(site, &Job { command, purpose, timeout }, &self.catalog.redactor).await
+        self.tools.run(site, &Job { operation, purpose, timeout, steady_since }, &self.catalog.redactor).await
     }
 
     /// Makes the journal's record of a command. Output beyond the excerpt is stored apart.
-    async fn step(&self, session: &Session, command: &str, ran: &Ran) -> Step {
+    async fn step(&self, session: &Session, command: &(impl ToString + Sync), ran: &Ran) -> Step {
         let Output { stdout, stderr } = &ran.output;
         let whole = [stdout.trim_end(), stderr.trim_end()]
             .into_iter()
@@ -164,7 +178,7 @@ impl Workers {
             Some(_) | None => None,
         };
         Step {
-            command: self.catalog.redactor.redact(command).into(),
+            command: self.catalog.redactor.redact(&command.to_string()).into(),
             exit: ran.exit.clone(),
             excerpt: text::both_ends(&whole, EXCERPT_BYTES).into(),
             output,

@@ -30,7 +30,10 @@ impl Workers {
     pub(super) async fn probe(&self, session: &Session, case: usize) -> Result<()> {
         let Some(opening) = session.cases.get(case).map(|case| &case.opening) else { return Ok(()) };
         let (runs, assessment) = match self.catalog.site(&session.target) {
-            Ok(site) => self.examine(opening, &site).await,
+            Ok(site) => {
+                let (runs, assessment) = self.examine(opening, &site).await;
+                (runs, self.prepare_remedies(assessment, &site).await)
+            }
             Err(why) => (vec![ProbeRun::not_run("inventory", Exit::Unreachable(why))], Assessment::default()),
         };
         let probes = runs.iter().map(|run| async {
@@ -41,6 +44,18 @@ impl Workers {
             .map(drop)
     }
 
+    async fn prepare_remedies(&self, mut assessment: Assessment, site: &Site<'_>) -> Assessment {
+        let prepare = |draft| self.tools.prepare(site, draft, &self.catalog.redactor);
+        let prepared = join_all(assessment.remedies.values().map(prepare)).await;
+        for (name, prepared) in std::mem::take(&mut assessment.remedies).into_keys().zip(prepared) {
+            match prepared {
+                Ok(plan) => drop(assessment.remedies.insert(name, plan)),
+                Err(why) => assessment.rule_out(&name, &why),
+            }
+        }
+        assessment
+    }
+
     pub(super) async fn examine(&self, case: &CaseOpening, site: &Site<'_>) -> (Vec<ProbeRun>, Assessment) {
         let (mut runs, mut outputs) = (Vec::new(), ProbeOutputs::new());
         for wave in case.playbook.waves() {
@@ -48,7 +63,7 @@ impl Workers {
                 Ok(command) => Some(ProbeRun {
                     name: name.into(),
                     ran: self.execute(site, &command, Purpose::Read).await,
-                    command,
+                    command: command.to_string(),
                 }),
                 Err(why) => Some(ProbeRun::not_run(name, Exit::Refused(why))),
             };

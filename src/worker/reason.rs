@@ -24,7 +24,7 @@ impl Workers {
         let request = session.model_request();
         let budget = self.catalog.config.limits.tokens_per_day.get();
         let answer = if self.catalog.withholds(&session.target, Reader::Model) {
-            Err("this host's output is kept from it (`withhold`)".into())
+            Err("this target's output is kept from it (`withhold`)".into())
         } else if limits::tokens_today(&*self.store).await? >= budget {
             Err(format!("today's {budget} tokens are spent (`limits.tokens_per_day`)"))
         } else {
@@ -101,14 +101,21 @@ impl Workers {
                     let step = self.step(session, &command, &self.execute(site, &command, Purpose::Read).await).await;
                     self.record(session, effect, Event::Read { call: index, reason, step }).await
                 }),
-                Intent::Record(_) => others.push((index, call)),
+                Intent::Change(wish) => others.push((index, call, Some(wish))),
+                Intent::Record(_) => others.push((index, call, None)),
             }
         }
         try_join_all(reads).await?;
-        for (index, call) in others {
-            let event = |latest: &Session, now| match latest.intent(index, call, site, redactor) {
-                Intent::Record(event) if latest.needs(effect, now) => Some(*event),
-                Intent::Record(_) | Intent::Read { .. } => None,
+        for (index, call, wish) in others {
+            let change = match &wish {
+                Some(wish) => Some((wish, self.tools.prepare(site, &wish.draft, redactor).await)),
+                None => None,
+            };
+            let event = |latest: &Session, now| match (&change, latest.intent(index, call, site, redactor)) {
+                _ if !latest.needs(effect, now) => None,
+                (Some((wish, prepared)), _) => Some(latest.propose(index, call, wish, prepared.clone(), redactor)),
+                (None, Intent::Record(event)) => Some(*event),
+                (None, Intent::Read { .. } | Intent::Change(_)) => None,
             };
             self.sessions.update(&session.id, event).await?;
         }

@@ -13,6 +13,7 @@ mod durability;
 mod fixture;
 mod hosts;
 mod intake;
+mod kubernetes;
 mod main_job;
 mod model;
 mod playbooks;

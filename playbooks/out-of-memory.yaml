@@ -1,0 +1,7 @@
+name: out-of-memory
+target: kubernetes
+extends: workload
+title: "{{ target.kind }}/{{ target.name }} ran out of memory"
+
+prompt: >-
+  Tell a limit that is too low from a leak or a new revision. A higher limit helps only with the first.

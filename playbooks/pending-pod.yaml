@@ -1,0 +1,7 @@
+name: pending-pod
+target: kubernetes
+extends: workload
+title: "{{ target.kind }}/{{ target.name }} has a pod that is pending or not ready"
+
+prompt: >-
+  If the pod is pending, the scheduler's message says what no node offers. If it runs, find why it is not ready.

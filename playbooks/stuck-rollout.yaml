@@ -1,0 +1,12 @@
+name: stuck-rollout
+target: kubernetes
+extends: workload
+title: "The rollout of {{ target.kind }}/{{ target.name }} is stuck"
+
+findings:
+  - when: "' paused=true' in probes.state.stdout"
+    say: Someone has paused the rollout.
+    next: Resume it when it should go on.
+
+prompt: >-
+  Compare the pods of the newest revision with those before it. If only the new ones fail, roll back.

@@ -1,0 +1,71 @@
+//! A step as a playbook writes it: a command, or one Kubernetes tool with its arguments.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Operation,
+    template::{self, Form, Renderer},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "write a command, or a tool and its arguments, like `pod_logs: {tail: 50}`")]
+pub enum StepTemplate {
+    Command(String),
+    Tool(IndexMap<String, IndexMap<String, Value>>),
+}
+
+fn form_of(argument: &str) -> Form {
+    if argument == "command" { Form::Command } else { Form::Text }
+}
+
+impl StepTemplate {
+    pub(super) fn sources(&self) -> Vec<(&str, Form)> {
+        match self {
+            Self::Command(source) => vec![(source, Form::Command)],
+            Self::Tool(tools) => {
+                tools.values().flatten().filter_map(|(name, value)| Some((value.as_str()?, form_of(name)))).collect()
+            }
+        }
+    }
+
+    /// The probes whose output it uses.
+    pub(super) fn needs(&self) -> Vec<String> {
+        self.sources().into_iter().flat_map(|(source, form)| template::keys_of("probes", source, form)).collect()
+    }
+
+    /// `Ok(None)` for a command that renders to nothing.
+    pub(super) fn render(&self, render: &Renderer) -> Result<Option<Operation>, String> {
+        self.with_values(|source, form| match form {
+            Form::Command => render.command(source).map_err(|error| error.to_string()),
+            Form::Text | Form::Condition => render.text(source).map_err(|error| error.to_string()),
+        })
+    }
+
+    pub(super) fn with_values(
+        &self,
+        fill: impl Fn(&str, Form) -> Result<String, String>,
+    ) -> Result<Option<Operation>, String> {
+        let (tool, arguments) = match self {
+            Self::Command(source) => {
+                return Ok(Some(fill(source, Form::Command)?)
+                    .filter(|command| !command.is_empty())
+                    .map(Operation::Shell));
+            }
+            Self::Tool(tools) => tools
+                .first()
+                .filter(|_| tools.len() == 1)
+                .ok_or("a step has exactly one tool; one with no arguments is written `kubernetes_get: {}`")?,
+        };
+        let argument = |(name, value): (&String, &Value)| match value.as_str() {
+            // A selector is a query, and the action and kind say what is done to what.
+            Some(source) if ["selector", "action", "kind"].contains(&name.as_str()) && source.contains('{') => {
+                Err(format!("`{name}` cannot be a template"))
+            }
+            Some(source) => Ok((name.clone(), fill(source, form_of(name))?.into())),
+            None => Ok((name.clone(), value.clone())),
+        };
+        Operation::from_tool(tool, arguments.iter().map(argument).collect::<Result<Vec<_>, _>>()?).map(Some)
+    }
+}

@@ -1,0 +1,278 @@
+//! Turns an action into the exact edit that an approver sees, with its check, its undo and its warnings.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{
+    api::{AUTOSCALERS, Api, Failure},
+    edit::{self, Mode, digest_of, value_at},
+    json::{Fields, plain},
+    preview,
+    workload::Workload,
+};
+use crate::{
+    alert::{Kind, Object},
+    catalog::{
+        Operation, Plan,
+        operation::{Action, Content, Edit, Field},
+    },
+    text,
+};
+
+const GITOPS_MARKS: [(&str, &str); 4] = [
+    ("argocd.argoproj.io/instance", "Argo CD"),
+    ("argocd.argoproj.io/tracking-id", "Argo CD"),
+    ("kustomize.toolkit.fluxcd.io/name", "Flux"),
+    ("helm.toolkit.fluxcd.io/name", "Flux"),
+];
+
+/// An edit before the server has been asked about it.
+struct Sketch {
+    what: String,
+    contents: Vec<(Vec<String>, Content)>,
+    undo: Undo,
+}
+
+enum Undo {
+    None,
+    /// Put each value back; these words say so.
+    Values(String),
+    Template {
+        what: String,
+        revision: String,
+    },
+}
+
+fn refuse<T>(why: String) -> Result<T, Failure> {
+    Err(Failure::Refused(why))
+}
+
+fn path(keys: &[&str]) -> Vec<String> {
+    keys.iter().map(ToString::to_string).collect()
+}
+
+/// What the playbook gave as its check or undo is kept; the rest is derived.
+pub async fn prepare(api: &Api<'_>, target: &Object, action: &Action, draft: &Plan) -> Result<Plan, Failure> {
+    let derived = edit::retrying(async || {
+        let workload = Workload::load(api, target).await?;
+        match action {
+            Action::DeletePod { pod } => eviction(api, target, &workload, pod.as_deref(), draft).await,
+            _ => edited(api, target, &workload, action, draft).await,
+        }
+    });
+    let derived = derived.await.map_err(edit::never_made)?;
+    Ok(Plan { verify: draft.verify.clone().or(derived.verify), ..derived })
+}
+
+async fn eviction(
+    api: &Api<'_>,
+    target: &Object,
+    workload: &Workload,
+    pod: Option<&str>,
+    draft: &Plan,
+) -> Result<Plan, Failure> {
+    if target.kind == Kind::Node {
+        return refuse("a node's session removes no pods".into());
+    }
+    let pod = workload.pod(pod, |_| true)?;
+    edit::evict(api, pod.name(), pod.uid(), Mode::DryRun).await?;
+    let comes_back = pod.controller().is_some();
+    let verify = comes_back.then(|| Operation::Ready { object: target.clone(), without: Some(pod.uid().into()) });
+    let warnings = Vec::from_iter((!comes_back).then(|| "Nothing manages this pod, so it will not come back.".into()));
+    Ok(Plan {
+        warnings,
+        ..Plan::new(Operation::Evict { pod: pod.name().into(), uid: pod.uid().into() }, verify, None, draft.settle)
+    })
+}
+
+async fn edited(
+    api: &Api<'_>,
+    target: &Object,
+    workload: &Workload,
+    action: &Action,
+    draft: &Plan,
+) -> Result<Plan, Failure> {
+    let Sketch { what, contents, undo } = sketch(target, workload, action)?;
+    let borrowed: Vec<_> = contents.iter().map(|(path, content)| (path.as_slice(), content)).collect();
+    let (before, after) =
+        (&workload.object, edit::write(api, target, &workload.object, &borrowed, Mode::DryRun).await?);
+    let preview = preview::lines(&before["spec"], &after["spec"]);
+    if preview.is_empty() {
+        return refuse(format!("to {what} would change nothing"));
+    }
+    let edit = |what: String, from: &Value, to: &Value, content: &dyn Fn(&[String], &Content) -> Content| {
+        let field = |(path, forward): &(Vec<String>, Content)| Field {
+            path: path.clone(),
+            digest_before: digest_of(value_at(from, path)),
+            content: content(path, forward),
+            digest_after: digest_of(value_at(to, path)),
+        };
+        Operation::Edit(Edit {
+            what,
+            object: target.clone(),
+            uid: before.uid().into(),
+            fields: contents.iter().map(field).collect(),
+        })
+    };
+    let undo = match undo {
+        Undo::None => None,
+        Undo::Values(what) => {
+            Some(edit(what, &after, before, &|path, _| Content::Value(value_at(before, path).clone())))
+        }
+        Undo::Template { what, revision } => {
+            Some(edit(what, &after, before, &|_, _| Content::TemplateOf(revision.clone())))
+        }
+    };
+    // A workload with no pods, or a cordoned node, is ready in no sense that would show an alert fixed.
+    let checkable = !matches!(action, Action::Cordon {} | Action::Scale { replicas: 0 });
+    let verify = checkable.then(|| Operation::Ready { object: target.clone(), without: None });
+    let (command, warnings) =
+        (edit(what, before, &after, &|_, forward| forward.clone()), warnings(api, target, before, action).await?);
+    Ok(Plan { preview, warnings, ..Plan::new(command, verify, undo, draft.settle) })
+}
+
+fn sketch(target: &Object, workload: &Workload, action: &Action) -> Result<Sketch, Failure> {
+    let object = &workload.object;
+    let applies = match action {
+        Action::Cordon {} | Action::Uncordon {} => target.kind == Kind::Node,
+        Action::Scale { .. } => matches!(target.kind, Kind::Deployment | Kind::StatefulSet),
+        _ => target.kind.has_rollouts(),
+    };
+    if !applies {
+        return refuse(format!("that action is not for {target}, which is this session's target"));
+    } else if object["spec"]["paused"] == true && !matches!(action, Action::Scale { .. }) {
+        return refuse(format!("someone has paused the rollout of {target}"));
+    }
+    let value = |keys: &[&str], value: Value| (path(keys), Content::Value(value));
+    let one = |what: String, content, undo| Ok(Sketch { what, contents: vec![content], undo });
+    match action {
+        Action::Restart {} => {
+            let now = Timestamp::now().strftime("%FT%TZ").to_string();
+            one(
+                format!("restart {target}"),
+                value(
+                    &["spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"],
+                    now.into(),
+                ),
+                Undo::None,
+            )
+        }
+        Action::Rollback { revision } => {
+            let [current, earlier @ ..] = workload.revisions.as_slice() else {
+                return refuse(format!("{target} has no revisions"));
+            };
+            let Some(back) = earlier.iter().find(|known| revision.is_none_or(|number| known.number == number)) else {
+                let numbers: Vec<_> = earlier.iter().map(|known| known.number.to_string()).collect();
+                return refuse(format!("{target} has no such earlier revision; it has [{}]", numbers.join(", ")));
+            };
+            let undo = Undo::Template {
+                what: format!("return {target} to what is now revision {}", current.number),
+                revision: current.name.clone(),
+            };
+            let what = format!("roll back {target} from revision {} to {}", current.number, back.number);
+            one(what, (path(&["spec", "template"]), Content::TemplateOf(back.name.clone())), undo)
+        }
+        Action::Scale { replicas } => {
+            let now = object.number("/spec/replicas");
+            one(
+                format!("scale {target} from {now} to {replicas}"),
+                value(&["spec", "replicas"], json!(replicas)),
+                Undo::Values(format!("scale {target} back to {now}")),
+            )
+        }
+        Action::SetImage { container, image } => {
+            let (keys, spec) = container_path(object, container.as_deref())?;
+            let undo = Undo::Values(format!("set the image back to {}", spec.text("/image")));
+            one(
+                format!("set the image of {} in {target} to {image}", spec.text("/name")),
+                value(&[&keys[..], &["image"]].concat(), json!(image)),
+                undo,
+            )
+        }
+        Action::SetResources { container, memory_limit, cpu_limit, memory_request, cpu_request } => {
+            let (keys, spec) = container_path(object, container.as_deref())?;
+            let amounts = [
+                ("limits", "memory", memory_limit),
+                ("limits", "cpu", cpu_limit),
+                ("requests", "memory", memory_request),
+                ("requests", "cpu", cpu_request),
+            ];
+            let amounts: Vec<_> = amounts
+                .into_iter()
+                .filter_map(|(bound, resource, amount)| Some((bound, resource, amount.as_ref()?)))
+                .collect();
+            let in_words = |amount: &dyn Fn(&str, &str, &str) -> String| {
+                let each = amounts.iter().map(|(bound, resource, new)| {
+                    format!("{resource} {} {}", bound.trim_end_matches('s'), amount(bound, resource, new))
+                });
+                each.collect::<Vec<_>>().join(", ")
+            };
+            let before =
+                in_words(&|bound, resource, _| spec["resources"][bound].get(resource).map_or("none".into(), plain));
+            Ok(Sketch {
+                what: format!("give {} in {target}: {}", spec.text("/name"), in_words(&|_, _, new| new.into())),
+                contents: amounts
+                    .iter()
+                    .map(|(bound, resource, new)| {
+                        value(&[&keys[..], &["resources", bound, resource]].concat(), json!(new))
+                    })
+                    .collect(),
+                undo: Undo::Values(format!("put back: {before}")),
+            })
+        }
+        Action::Cordon {} => one(
+            format!("cordon {target}"),
+            value(&["spec", "unschedulable"], json!(true)),
+            Undo::Values(format!("uncordon {target}")),
+        ),
+        Action::Uncordon {} => one(
+            format!("uncordon {target}"),
+            value(&["spec", "unschedulable"], Value::Null),
+            Undo::Values(format!("cordon {target}")),
+        ),
+        Action::DeletePod { .. } => refuse("a pod is evicted, not edited".into()),
+    }
+}
+
+/// Where a container is in a workload, and its spec. It must be named unless there is only one.
+fn container_path<'o>(object: &'o Value, name: Option<&str>) -> Result<([&'o str; 5], &'o Value), Failure> {
+    let lists = ["containers", "initContainers"]
+        .map(|list| (list, object.at("/spec/template/spec")[list].as_array().map_or(&[][..], Vec::as_slice)));
+    let all = lists.into_iter().flat_map(|(list, specs)| specs.iter().map(move |spec| (list, spec)));
+    let found = all.clone().find(|(_, spec)| name.map_or(lists[0].1.len() == 1, |name| spec["name"] == name));
+    let advice = || text::suggest(name.unwrap_or_default(), all.map(|(_, spec)| spec.text("/name")));
+    let (list, spec) =
+        found.ok_or_else(|| Failure::Refused(format!("`container` must name one of its containers; {}", advice())))?;
+    Ok((["spec", "template", "spec", list, spec.text("/name")], spec))
+}
+
+async fn warnings(api: &Api<'_>, target: &Object, object: &Value, action: &Action) -> Result<Vec<String>, Failure> {
+    let mut warnings = Vec::new();
+    let marked = |mark: &str| ["labels", "annotations"].iter().any(|map| object["metadata"][map][mark].is_string());
+    let operator = object.controller().map(|owner| format!("{}/{}", owner.text("/kind"), owner.text("/name")));
+    let manager = GITOPS_MARKS.iter().find(|(mark, _)| marked(mark)).map(|(_, name)| name.to_string()).or(operator);
+    warnings.extend(
+        manager
+            .filter(|_| !matches!(action, Action::Restart {}))
+            .map(|name| format!("{name} manages {target}, and may revert this. Change its source too.")),
+    );
+    if matches!(action, Action::Scale { .. }) {
+        let scales_it = |scaler: &&Value| {
+            scaler.text("/spec/scaleTargetRef/name") == target.name
+                && scaler.text("/spec/scaleTargetRef/kind").eq_ignore_ascii_case(target.kind.as_str())
+        };
+        let warn = |scaler: &Value| {
+            format!("The autoscaler {} sets the replicas of {target}, and will revert this.", scaler.name())
+        };
+        warnings.extend(api.list(AUTOSCALERS, &[]).await?.iter().filter(scales_it).map(warn));
+    } else if object.text("/spec/updateStrategy/type") == "OnDelete" {
+        warnings.push("Its update strategy is OnDelete, so no pod changes until it is removed.".into());
+    } else if target.kind == Kind::StatefulSet
+        && object.number("/status/readyReplicas") < object.number("/spec/replicas")
+    {
+        warnings.push(
+            "A StatefulSet may not replace a pod that is not ready; that pod must then be removed as well.".into(),
+        );
+    }
+    Ok(warnings)
+}

@@ -1,0 +1,328 @@
+//! Objects as a few lines of text. Only chosen fields are shown, so annotations and secrets are not.
+//!
+//! Playbooks match on these lines: `docs/kubernetes.md` describes them.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use regex::Regex;
+use serde_json::Value;
+
+use super::{
+    api::{NODES, PODS, Resource},
+    json::{Fields, ago, plain},
+    workload::{Revision, Workload, containers, is_crashing, is_live, is_ready, last_failure},
+};
+use crate::{
+    alert::Kind,
+    period::Period,
+    text::{self, fixed_regex},
+};
+
+const MAX_PODS: usize = 4;
+const MAX_REVISIONS: usize = 3;
+const MAX_EVENTS: usize = 10;
+const MAX_MESSAGE: usize = 300;
+/// A failure or a rollout older than this is not today's.
+const RECENT: Period = Period::minutes(120);
+
+pub const HIDDEN: &str = "(hidden)";
+
+fn message(text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!(": {}", text::clip(&text::one_line(text), MAX_MESSAGE)) }
+}
+
+/// ` name=value` for each of the fields that is there.
+fn pairs(object: &Value, fields: &[(&str, &str)]) -> String {
+    let value = |value: &Value| match value.as_object() {
+        Some(map) => map.iter().map(|(name, value)| format!("{name}:{}", plain(value))).collect::<Vec<_>>().join(","),
+        None => plain(value),
+    };
+    let present = fields.iter().filter_map(|(name, pointer)| Some((name, value(object.pointer(pointer)?))));
+    present
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| format!(" {name}={}", text::clip(&value, MAX_MESSAGE)))
+        .collect()
+}
+
+/// A literal value is shown only if neither its name nor its form could be a secret's.
+pub fn variable(variable: &Value) -> String {
+    static SECRET_NAME: LazyLock<Regex> =
+        LazyLock::new(|| fixed_regex("(?i-u)key|pass|pwd|secret|token|cred|auth|dsn|salt|sign|private|cert|pin|licen"));
+    static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+        fixed_regex(
+            r"^(?:[0-9.]{0,8}[a-zA-Z]{0,2}|(?i-u:true|false|debug|info|warn|error|production|staging)|[a-z]+://[a-z0-9.-]+(?::[0-9]+)?/?|[a-z0-9.-]+:[0-9]+|[a-z0-9-]+(?:\.[a-z0-9-]+){2,}|(?:/[a-z._-]+)+)$",
+        )
+    });
+    match (variable["value"].as_str(), variable["valueFrom"].as_object().and_then(|from| from.iter().next())) {
+        (_, Some((source, reference))) => format!(
+            "(from {source}{})",
+            pairs(reference, &[("name", "/name"), ("key", "/key"), ("field", "/fieldPath")])
+        ),
+        (Some(value), None) if SECRET_NAME.is_match(variable.text("/name")) || !HARMLESS.is_match(value) => {
+            HIDDEN.into()
+        }
+        (value, None) => value.unwrap_or_default().into(),
+    }
+}
+
+/// The one line that a list shows.
+pub fn headline(resource: Resource, object: &Value) -> String {
+    let fields: &[_] = match resource.plural {
+        "pods" => &[
+            ("phase", "/status/phase"),
+            ("reason", "/status/reason"),
+            ("node", "/spec/nodeName"),
+            ("terminating", "/metadata/deletionTimestamp"),
+        ],
+        "deployments" | "statefulsets" | "replicasets" => &[
+            ("wants", "/spec/replicas"),
+            ("ready", "/status/readyReplicas"),
+            ("updated", "/status/updatedReplicas"),
+            ("paused", "/spec/paused"),
+        ],
+        "daemonsets" => &[
+            ("wants", "/status/desiredNumberScheduled"),
+            ("ready", "/status/numberReady"),
+            ("updated", "/status/updatedNumberScheduled"),
+        ],
+        "jobs" => &[
+            ("active", "/status/active"),
+            ("succeeded", "/status/succeeded"),
+            ("failed", "/status/failed"),
+            ("backoff_limit", "/spec/backoffLimit"),
+        ],
+        "cronjobs" => &[
+            ("schedule", "/spec/schedule"),
+            ("suspended", "/spec/suspend"),
+            ("last_success", "/status/lastSuccessfulTime"),
+        ],
+        "persistentvolumeclaims" => &[
+            ("phase", "/status/phase"),
+            ("class", "/spec/storageClassName"),
+            ("wants", "/spec/resources/requests"),
+            ("has", "/status/capacity"),
+        ],
+        "nodes" => &[
+            ("cordoned", "/spec/unschedulable"),
+            ("cpu", "/status/allocatable/cpu"),
+            ("memory", "/status/allocatable/memory"),
+            ("taints", "/spec/taints"),
+        ],
+        "services" => &[
+            ("type", "/spec/type"),
+            ("address", "/spec/clusterIP"),
+            ("selector", "/spec/selector"),
+            ("ports", "/spec/ports"),
+        ],
+        "horizontalpodautoscalers" => &[
+            ("scales", "/spec/scaleTargetRef/name"),
+            ("min", "/spec/minReplicas"),
+            ("max", "/spec/maxReplicas"),
+            ("now", "/status/currentReplicas"),
+        ],
+        "poddisruptionbudgets" => &[
+            ("healthy", "/status/currentHealthy"),
+            ("needs", "/status/desiredHealthy"),
+            ("may_disrupt", "/status/disruptionsAllowed"),
+        ],
+        "resourcequotas" => &[("used", "/status/used"), ("hard", "/status/hard")],
+        _ => &[("revision", "/revision")],
+    };
+    let ready = if [PODS, NODES].contains(&resource) { format!(" ready={}", is_ready(object)) } else { String::new() };
+    format!(
+        "{}/{}{ready}{}, made {}",
+        resource.singular(),
+        object.name(),
+        pairs(object, fields),
+        ago(object.time("/metadata/creationTimestamp"))
+    )
+}
+
+/// Its headline, and each condition that is not as it should be.
+pub fn object(resource: Resource, object: &Value) -> Vec<String> {
+    let is_trouble = |condition: &&Value| {
+        let (kind, holds) = (condition.text("/type"), condition["status"] == "True");
+        let bad_if_true = kind.contains("Pressure")
+            || kind.contains("Fail")
+            || ["NetworkUnavailable", "ScalingLimited", "Suspended", "DisruptionTarget"].contains(&kind);
+        holds == bad_if_true && (resource != PODS || ["PodScheduled", "DisruptionTarget"].contains(&kind))
+    };
+    let conditions = object.items("/status/conditions").iter().filter(is_trouble).map(|condition| {
+        format!(
+            "  condition {}={} {}{}",
+            condition.text("/type"),
+            condition.text("/status"),
+            condition.text("/reason"),
+            message(condition.text("/message"))
+        )
+    });
+    let mut lines: Vec<_> =
+        [headline(resource, object) + &message(object.text("/status/message"))].into_iter().chain(conditions).collect();
+    if resource == PODS {
+        lines.extend(containers(object).map(|status| container_state(object, status)));
+    }
+    lines
+}
+
+fn container_state(pod: &Value, status: &Value) -> String {
+    let name = status.text("/name");
+    let (state, detail) = status["state"]
+        .as_object()
+        .and_then(|state| state.iter().next())
+        .map_or(("unknown", &Value::Null), |(state, detail)| (state, detail));
+    let reason = detail["reason"].as_str().map(|reason| format!(":{reason}")).unwrap_or_default();
+    let ended = if state == "terminated" { detail } else { status.at("/lastState/terminated") };
+    let is_recent = ended.time("/finishedAt").is_some_and(|at| Timestamp::now() < RECENT.after(at));
+    let ending = match (ended.is_null(), is_recent || state != "running") {
+        (true, _) => String::new(),
+        (false, true) => {
+            format!(" ended={} exit={} ({})", ended.text("/reason"), ended["exitCode"], ago(ended.time("/finishedAt")))
+        }
+        (false, false) => format!(" last restarted {}", ago(last_failure(status))),
+    };
+    let spec = specs(&pod["spec"]).find(|spec| spec["name"] == name).unwrap_or(&Value::Null);
+    let settings = pairs(spec, &[("memory_limit", "/resources/limits/memory"), ("image", "/image")]);
+    let crashing = if is_crashing(status) { " crashing" } else { "" };
+    format!(
+        "  container {name}{crashing} state={state}{reason} ready={} restarts={}{ending}{settings}{}",
+        status["ready"],
+        status["restartCount"],
+        message(detail.text("/message"))
+    )
+}
+
+fn specs(pod_spec: &Value) -> impl Iterator<Item = &Value> {
+    pod_spec.items("/initContainers").iter().chain(pod_spec.items("/containers"))
+}
+
+fn template(pod_spec: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    for spec in specs(pod_spec) {
+        let settings = [
+            ("image", "/image"),
+            ("requests", "/resources/requests"),
+            ("limits", "/resources/limits"),
+            ("ports", "/ports"),
+        ];
+        lines.push(format!("  spec {}{}", spec.text("/name"), pairs(spec, &settings)));
+        for probe in
+            ["livenessProbe", "readinessProbe", "startupProbe"].into_iter().filter(|probe| spec[probe].is_object())
+        {
+            let fields = [
+                ("path", "/httpGet/path"),
+                ("port", "/httpGet/port"),
+                ("port", "/tcpSocket/port"),
+                ("timeout", "/timeoutSeconds"),
+                ("delay", "/initialDelaySeconds"),
+            ];
+            lines.push(format!("    {probe}{}", pairs(&spec[probe], &fields)));
+        }
+        let variables: Vec<_> =
+            spec.items("/env").iter().map(|each| format!("{} is {}", each.text("/name"), variable(each))).collect();
+        lines.extend(
+            (!variables.is_empty()).then(|| format!("    env {}", text::clip(&variables.join(", "), 4 * MAX_MESSAGE))),
+        );
+    }
+    lines
+}
+
+pub fn workload(workload: &Workload) -> Vec<String> {
+    let mut lines = object(Resource::of(workload.kind), &workload.object);
+    lines.extend(template(if workload.kind == Kind::Pod {
+        &workload.object["spec"]
+    } else {
+        workload.object.at("/spec/template/spec")
+    }));
+    let pods_of = |revision: &Revision| {
+        workload
+            .pods
+            .iter()
+            .filter(|pod| is_live(pod) && workload.revision_of(pod).is_some_and(|its| its.name == revision.name))
+            .collect::<Vec<_>>()
+    };
+    for revision in workload.revisions.iter().take(MAX_REVISIONS) {
+        let (pods, images) =
+            (pods_of(revision), specs(&revision.template["spec"]).map(|spec| spec.text("/image")).collect::<Vec<_>>());
+        let ready = pods.iter().filter(|pod| is_ready(pod)).count();
+        lines.push(format!(
+            "  revision {} ready={ready}/{} images={}, made {}",
+            revision.number,
+            pods.len(),
+            images.join(","),
+            ago(revision.created)
+        ));
+    }
+    if let [newest, before, ..] = workload.revisions.as_slice() {
+        let fails = |pod: &&Value| !is_ready(pod) || containers(pod).any(is_crashing);
+        let earlier_pods: Vec<_> = workload.revisions[1..].iter().flat_map(pods_of).collect();
+        // An older revision with a later number has been rolled back to, and going back again would restore the fault.
+        let is_new = !newest.reused
+            && newest.created >= before.created
+            && (newest.created.is_some_and(|made| Timestamp::now() < RECENT.after(made)) || !earlier_pods.is_empty());
+        if is_new && pods_of(newest).iter().any(fails) && earlier_pods.iter().all(|pod| is_ready(pod)) {
+            lines.push(format!(
+                "  suspect: revision {}, made {}, replaced revision {}, and only its pods fail",
+                newest.number,
+                ago(newest.created),
+                before.number
+            ));
+        }
+    }
+    if workload.kind != Kind::Pod {
+        lines.extend(workload.pods.iter().take(MAX_PODS).flat_map(|pod| object(PODS, pod)));
+        let rest = workload.pods.get(MAX_PODS..).unwrap_or_default();
+        let unready = rest.iter().filter(|pod| !is_ready(pod)).count();
+        lines.extend(
+            (!rest.is_empty())
+                .then(|| format!("and {}, {unready} of them not ready", text::count(rest.len(), "more pod"))),
+        );
+    }
+    lines
+}
+
+/// Warnings first, then the latest; and each message once.
+pub fn events(mut events: Vec<Value>) -> Vec<String> {
+    let time = |event: &Value| {
+        ["/lastTimestamp", "/eventTime", "/metadata/creationTimestamp"].iter().find_map(|pointer| event.time(pointer))
+    };
+    events.sort_by_cached_key(|event| (event["type"] != "Warning", std::cmp::Reverse(time(event))));
+    let mut seen = std::collections::HashSet::new();
+    let is_new = |event: &&Value| {
+        seen.insert((event.text("/reason").to_owned(), text::clip(event.text("/message"), 40).into_owned()))
+    };
+    let line = |event: &Value| {
+        let about =
+            format!("{}/{}", event.text("/involvedObject/kind").to_lowercase(), event.text("/involvedObject/name"));
+        format!(
+            "event {} {} {about} x{} {}{}",
+            event.text("/type"),
+            event.text("/reason"),
+            event.number("/count").max(1),
+            ago(time(event)),
+            message(event.text("/message"))
+        )
+    };
+    events.iter().filter(is_new).take(MAX_EVENTS).map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_plainly_harmless_variables_are_shown() {
+        for (name, value, shown) in [
+            ("PORT", "8080", true),
+            ("DB", "db.shop.svc", true),
+            ("API", "http://api:80", true),
+            ("PIN", "1234", false),
+            ("MOTTO", "hunter2", false),
+            ("URL", "http://a:b@c", false),
+        ] {
+            assert_eq!(variable(&json!({"name": name, "value": value})), if shown { value } else { HIDDEN });
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The tools for pods, workloads and nodes.
+
+mod action;
+mod api;
+mod digest;
+mod edit;
+mod exec;
+mod json;
+mod owner;
+mod permissions;
+mod preview;
+mod read;
+mod workload;
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use kube::Client;
+use tokio::time::timeout;
+
+use self::{
+    api::{Api, Failure},
+    edit::Mode,
+    json::Fields,
+    workload::Workload,
+};
+use super::{Job, capture::Capture};
+use crate::{
+    alert::{Kind, Object},
+    catalog::{Operation, Plan, config::Cluster},
+    session::Exit,
+};
+
+/// Routing waits on this, for every alert behind it too.
+const OWNER_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long routing does not ask again, after a cluster has failed to answer.
+const OWNER_RESPITE: Duration = Duration::from_secs(30);
+const PREPARE_TIMEOUT: Duration = Duration::from_secs(30);
+/// A kubeconfig is read again this often, so that a renewed token needs no restart.
+const CLIENT_LIFETIME: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Clusters {
+    clients: Mutex<HashMap<String, (Client, Instant)>>,
+    last_failures: Mutex<HashMap<String, Instant>>,
+}
+
+impl Clusters {
+    async fn client(&self, cluster: &Cluster) -> Result<Client, Failure> {
+        let clients = || self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = clients().get(&cluster.name).filter(|(_, made)| made.elapsed() < CLIENT_LIFETIME).cloned();
+        if let Some((client, _)) = known {
+            return Ok(client);
+        }
+        let client = api::connect(cluster).await?;
+        clients().insert(cluster.name.clone(), (client.clone(), Instant::now()));
+        Ok(client)
+    }
+
+    pub(super) async fn run(
+        &self,
+        target: &Object,
+        cluster: &Cluster,
+        job: &Job<'_>,
+        [stdout, stderr]: [&mut Capture<'_>; 2],
+    ) -> Exit {
+        let work = async {
+            let api = &Api { client: &self.client(cluster).await?, cluster, namespace: &target.namespace };
+            let (lines, status) = match job.operation {
+                Operation::Exec(exec) => {
+                    return exec::run(api, &exec::pin(api, target, exec).await?, job, [stdout, stderr]).await;
+                }
+                Operation::Logs(logs) => {
+                    stderr.push(read::logs(api, target, logs, stdout).await?.as_bytes());
+                    return Ok(Exit::Status(0));
+                }
+                Operation::Get(get) => (read::get(api, target, get).await?, 0),
+                Operation::Edit(edit) => edit::apply(api, edit, Mode::Real).await.map(|()| (Vec::new(), 0))?,
+                Operation::Evict { pod, uid } => {
+                    edit::evict(api, pod, uid, Mode::Real).await.map(|()| (Vec::new(), 0))?
+                }
+                Operation::Ready { object, without } => {
+                    let workload = Workload::load(api, object).await?;
+                    let lingers = workload.pods.iter().any(|pod| Some(pod.uid()) == without.as_deref());
+                    let shortfall =
+                        workload.shortfall(job.steady_since).or(lingers.then(|| "the pod is still there".into()));
+                    shortfall.map_or_else(|| (vec![format!("{object} is ready")], 0), |why| (vec![why], 1))
+                }
+                Operation::Action(_) | Operation::Shell(_) => {
+                    return Err(Failure::Refused("it has not been prepared for this cluster".into()));
+                }
+            };
+            stdout.push(lines.join("\n").as_bytes());
+            Ok(Exit::Status(status))
+        };
+        match timeout(job.timeout.0, work).await {
+            Err(_) => Exit::TimedOut(job.timeout),
+            Ok(Ok(exit)) => exit,
+            // To a read, that something is not there is an answer.
+            Ok(Err(Failure::NotFound(what)))
+                if matches!(job.operation, Operation::Get(_) | Operation::Logs(_) | Operation::Ready { .. }) =>
+            {
+                stderr.push(format!("not found: {what}").as_bytes());
+                Exit::Status(1)
+            }
+            Ok(Err(failure)) => failure.into(),
+        }
+    }
+
+    /// The plan with its actions tried on the server, and its commands tied to one pod.
+    pub(super) async fn prepare(&self, target: &Object, cluster: &Cluster, draft: &Plan) -> Result<Plan, String> {
+        within(cluster, PREPARE_TIMEOUT, async {
+            let api = &Api { client: &self.client(cluster).await?, cluster, namespace: &target.namespace };
+            let exec = match &draft.command {
+                Operation::Action(action) => return action::prepare(api, target, action, draft).await,
+                Operation::Exec(exec) => exec::pin(api, target, exec).await?,
+                _ => {
+                    return Err(Failure::Refused(
+                        "a change in a cluster is a `kubernetes_action` or a `pod_execute`".into(),
+                    ));
+                }
+            };
+            let command = Operation::Exec(exec);
+            let in_that_pod = |step: &Option<Operation>| match step {
+                Some(Operation::Exec(own)) if own.pod.is_none() => Some(command.alongside(own.command.clone())),
+                other => other.clone(),
+            };
+            Ok(Plan::new(command.clone(), in_that_pod(&draft.verify), in_that_pod(&draft.undo), draft.settle))
+        })
+        .await
+    }
+
+    /// Whether an edit or eviction could still be made as it was approved. The exit says why not.
+    pub(super) async fn rehearse(&self, target: &Object, cluster: &Cluster, operation: &Operation) -> Result<(), Exit> {
+        let rehearsal = async {
+            let api = &Api { client: &self.client(cluster).await?, cluster, namespace: &target.namespace };
+            match operation {
+                Operation::Edit(edit) => edit::apply(api, edit, Mode::DryRun).await,
+                Operation::Evict { pod, uid } => edit::evict(api, pod, uid, Mode::DryRun).await,
+                Operation::Exec(exec) => exec::pin(api, target, exec).await.map(drop),
+                _ => Ok(()),
+            }
+        };
+        timeout(PREPARE_TIMEOUT, rehearsal)
+            .await
+            .unwrap_or_else(|_| Err(silent(cluster)))
+            .map_err(|failure| edit::never_made(failure).into())
+    }
+
+    /// A pod counts as its workload. While the cluster does not answer, the pod's name has to do.
+    pub async fn owner(&self, pod: &Object, cluster: &Cluster) -> Object {
+        let failures = || self.last_failures.lock().unwrap_or_else(PoisonError::into_inner);
+        if pod.kind != Kind::Pod {
+            return pod.clone();
+        }
+        let worth_asking = failures().get(&cluster.name).is_none_or(|failed| failed.elapsed() > OWNER_RESPITE);
+        if worth_asking {
+            let lookup = async {
+                owner::of(&Api { client: &self.client(cluster).await?, cluster, namespace: &pod.namespace }, pod).await
+            };
+            match timeout(OWNER_TIMEOUT, lookup).await {
+                Ok(Ok(owner)) => return owner,
+                Ok(Err(_)) => {}
+                Err(_) => drop(failures().insert(cluster.name.clone(), Instant::now())),
+            }
+        }
+        owner::likely_deployment(pod).unwrap_or_else(|| pod.clone())
+    }
+
+    /// Each permission that stanch lacks, with the role that grants it.
+    pub async fn missing_permissions(&self, cluster: &Cluster) -> Result<Vec<(String, &'static str)>, String> {
+        within(cluster, PREPARE_TIMEOUT, async {
+            permissions::missing(&Api { client: &self.client(cluster).await?, cluster, namespace: "" }).await
+        })
+        .await
+    }
+}
+
+async fn within<T>(
+    cluster: &Cluster,
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, String> {
+    timeout(limit, work).await.unwrap_or_else(|_| Err(silent(cluster))).map_err(|failure| failure.to_string())
+}
+
+fn silent(cluster: &Cluster) -> Failure {
+    Failure::Closed(format!("The API server of {} did not answer in time. Check its health.", cluster.name))
+}

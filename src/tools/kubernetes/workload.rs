@@ -1,0 +1,227 @@
+//! An object together with its pods and revisions, and how healthy they are.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    api::{Api, Failure, PODS, REPLICA_SETS, REVISIONS, Resource},
+    json::Fields,
+};
+use crate::{
+    alert::{Kind, Object},
+    period::Period,
+};
+
+/// The kubelet waits at most five minutes between restarts.
+const JUST_NOW: Period = Period::minutes(10);
+
+pub struct Workload {
+    pub kind: Kind,
+    pub object: Value,
+    /// The least healthy first.
+    pub pods: Vec<Value>,
+    /// The newest first.
+    pub revisions: Vec<Revision>,
+}
+
+/// A ReplicaSet or a ControllerRevision.
+pub struct Revision {
+    pub name: String,
+    pub number: u64,
+    pub created: Option<Timestamp>,
+    pub template: Value,
+    /// It was current before, and has been rolled back to.
+    pub reused: bool,
+    uid: String,
+    hash: String,
+}
+
+impl Workload {
+    pub async fn load(api: &Api<'_>, target: &Object) -> Result<Self, Failure> {
+        let (kind, object) = (target.kind, api.get(Resource::of(target.kind), &target.name).await?);
+        let selector = selector_of(&object);
+        let by_selector = [("labelSelector", selector.as_str())];
+        let is_owned = |item: &Value| item.controller().is_some_and(|owner| owner["uid"] == object.uid());
+        let mut revisions = Vec::new();
+        if kind.has_rollouts() {
+            let listed =
+                api.list(if kind == Kind::Deployment { REPLICA_SETS } else { REVISIONS }, &by_selector).await?;
+            revisions = listed.iter().filter(|item| is_owned(item)).map(Revision::of).collect();
+            revisions.sort_by_key(|revision| std::cmp::Reverse(revision.number));
+        }
+        let mut pods = match kind {
+            Kind::Pod => vec![object.clone()],
+            Kind::Node => pods_on_node(api, &target.name).await?,
+            Kind::PersistentVolumeClaim => {
+                let mounts = |pod: &Value| {
+                    pod.items("/spec/volumes")
+                        .iter()
+                        .any(|volume| volume.text("/persistentVolumeClaim/claimName") == target.name)
+                };
+                api.list(PODS, &[]).await?.into_iter().filter(mounts).collect()
+            }
+            // Selectors can overlap, so ownership decides.
+            Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet | Kind::Job => {
+                let ours = |pod: &Value| {
+                    is_owned(pod)
+                        || pod
+                            .controller()
+                            .is_some_and(|owner| revisions.iter().any(|revision| owner["uid"] == revision.uid))
+                };
+                api.list(PODS, &by_selector).await?.into_iter().filter(ours).collect()
+            }
+        };
+        sort_by_health(&mut pods);
+        Ok(Self { kind, object, pods, revisions })
+    }
+
+    pub fn revision_of(&self, pod: &Value) -> Option<&Revision> {
+        let hash = pod.text("/metadata/labels/controller-revision-hash");
+        let made = |revision: &&Revision| {
+            pod.controller().is_some_and(|owner| owner["uid"] == revision.uid)
+                || (!hash.is_empty() && (hash == revision.name || hash == revision.hash))
+        };
+        self.revisions.iter().find(made)
+    }
+
+    /// The one named, which must be among its pods; or else the least healthy of those that are `suitable`.
+    pub fn pod(&self, name: Option<&str>, suitable: impl Fn(&Value) -> bool) -> Result<&Value, Failure> {
+        let found = match name {
+            Some(name) => self.pods.iter().find(|pod| pod.name() == name),
+            None => self.pods.iter().find(|pod| suitable(pod)).or(self.pods.first()),
+        };
+        found.ok_or_else(|| {
+            let names: Vec<_> = self.pods.iter().take(5).map(Fields::name).collect();
+            let others = if names.is_empty() { "it has none".into() } else { format!("it has {}", names.join(", ")) };
+            Failure::NotFound(format!("{}/{} has no such pod; {others}", self.kind.as_str(), self.object.name()))
+        })
+    }
+
+    /// What keeps it from being whole and ready. A container that has stopped `since` then counts, even if it is back.
+    pub fn shortfall(&self, since: Timestamp) -> Option<String> {
+        let number = |pointer: &str| self.object.number(pointer);
+        let (wanted, counts) = match self.kind {
+            Kind::Deployment => (
+                number("/spec/replicas"),
+                vec![("updated", "updatedReplicas"), ("in all", "replicas"), ("available", "availableReplicas")],
+            ),
+            Kind::StatefulSet => (
+                number("/spec/replicas"),
+                vec![("updated", "updatedReplicas"), ("in all", "replicas"), ("ready", "readyReplicas")],
+            ),
+            Kind::DaemonSet => (
+                number("/status/desiredNumberScheduled"),
+                vec![("updated", "updatedNumberScheduled"), ("available", "numberAvailable")],
+            ),
+            Kind::Job => {
+                return (self.object.condition("Complete")["status"] != "True").then(|| "it has not completed".into());
+            }
+            Kind::Node => {
+                return (!is_ready(&self.object) || self.object["spec"]["unschedulable"] == true)
+                    .then(|| "it is not ready for pods".into());
+            }
+            Kind::Pod | Kind::PersistentVolumeClaim if self.pods.is_empty() || !self.pods.iter().all(is_ready) => {
+                return Some("a pod is not ready".into());
+            }
+            Kind::Pod | Kind::PersistentVolumeClaim => (0, Vec::new()),
+        };
+        if self.kind.has_rollouts() && number("/status/observedGeneration") < number("/metadata/generation") {
+            return Some("its controller has not seen the latest change".into());
+        }
+        let counts = counts.into_iter().map(|(what, field)| (what, number(&format!("/status/{field}"))));
+        let short = counts
+            .into_iter()
+            .find(|(_, count)| *count != wanted)
+            .map(|(what, count)| format!("it wants {wanted} pods, and has {count} {what}"));
+        // The controller's counts can lag behind its pods.
+        let unwell = |pod: &&Value| {
+            is_live(pod)
+                && (!is_ready(pod) || containers(pod).any(|status| last_failure(status).is_some_and(|at| at >= since)))
+        };
+        short.or_else(|| self.pods.iter().find(unwell).map(|pod| format!("pod/{} is not staying up", pod.name())))
+    }
+}
+
+impl Revision {
+    pub fn of(item: &Value) -> Self {
+        let annotations = item.at("/metadata/annotations");
+        let mut template = item.pointer("/spec/template").unwrap_or(item.at("/data/spec/template")).clone();
+        // What the controllers add is no part of the workload's own template.
+        template.as_object_mut().map(|fields| fields.shift_remove("$patch"));
+        template
+            .pointer_mut("/metadata/labels")
+            .and_then(Value::as_object_mut)
+            .map(|labels| labels.shift_remove("pod-template-hash"));
+        Self {
+            name: item.name().into(),
+            number: annotations["deployment.kubernetes.io/revision"]
+                .as_str()
+                .and_then(|number| number.parse().ok())
+                .unwrap_or(item.number("/revision")),
+            created: item.time("/metadata/creationTimestamp"),
+            template,
+            reused: annotations["deployment.kubernetes.io/revision-history"].is_string(),
+            uid: item.uid().into(),
+            hash: item.text("/metadata/labels/controller-revision-hash").into(),
+        }
+    }
+}
+
+/// Only from listed namespaces, and of those not from any whose output is withheld.
+async fn pods_on_node(api: &Api<'_>, node: &str) -> Result<Vec<Value>, Failure> {
+    let (mut pods, on_node) = (Vec::new(), format!("spec.nodeName={node}"));
+    for namespace in api.cluster.namespaces.iter().filter(|namespace| !api.cluster.withhold.contains_key(*namespace)) {
+        pods.extend(Api { namespace, ..*api }.list(PODS, &[("fieldSelector", &on_node)]).await?);
+    }
+    Ok(pods)
+}
+
+fn selector_of(object: &Value) -> String {
+    let labels = object.at("/spec/selector/matchLabels").as_object().into_iter().flatten();
+    labels.map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default())).collect::<Vec<_>>().join(",")
+}
+
+pub fn is_ready(object: &Value) -> bool {
+    object.condition("Ready")["status"] == "True"
+}
+
+/// Neither on its way out, nor finished. An evicted pod stays listed as failed.
+pub fn is_live(pod: &Value) -> bool {
+    pod.at("/metadata/deletionTimestamp").is_null() && !["Succeeded", "Failed"].contains(&pod.text("/status/phase"))
+}
+
+/// The status of each, in the order in which they start.
+pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    pod.items("/status/initContainerStatuses").iter().chain(pod.items("/status/containerStatuses"))
+}
+
+/// When a container last stopped, if it was then restarted.
+pub fn last_failure(status: &Value) -> Option<Timestamp> {
+    status.time("/lastState/terminated/finishedAt")
+}
+
+pub fn has_just_restarted(status: &Value) -> bool {
+    last_failure(status).is_some_and(|at| Timestamp::now() < JUST_NOW.after(at))
+}
+
+/// It holds through every state of a crash loop, running included.
+pub fn is_crashing(status: &Value) -> bool {
+    let has_finished = status.at("/state/terminated/exitCode") == 0 && status["ready"] == true;
+    (has_just_restarted(status) && !has_finished)
+        || status.number("/state/terminated/exitCode") != 0
+        || status.text("/state/waiting/reason") == "CrashLoopBackOff"
+}
+
+pub fn sort_by_health(pods: &mut [Value]) {
+    pods.sort_by_cached_key(|pod| {
+        let restarts: u64 = containers(pod).map(|status| status.number("/restartCount")).sum();
+        let well = is_ready(pod) || pod.text("/status/phase") == "Succeeded";
+        (
+            !pod.at("/metadata/deletionTimestamp").is_null(),
+            well && restarts == 0,
+            !is_live(pod),
+            well,
+            std::cmp::Reverse((restarts, pod.time("/metadata/creationTimestamp"))),
+        )
+    });
+}

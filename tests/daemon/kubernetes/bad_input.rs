@@ -1,0 +1,114 @@
+//! Each failure gives a plain message, and none is taken for success.
+
+use serde_json::json;
+
+use super::{Shop, action, execute};
+use crate::{
+    fixture::assert_says,
+    model::report,
+    support::{
+        daemon::Stanch,
+        model::Reply,
+        wait::{free_port, until},
+    },
+};
+
+#[tokio::test]
+#[ignore = "needs the cluster"]
+async fn missing_permissions_are_named() {
+    let mut shop = Shop::with_roles(&["stanch-read"]).await;
+    shop.serving(1).await;
+    let turns = vec![Reply::calls(vec![execute("df")]), action(json!({"action": "restart"})), report("I may not.")];
+    let (model, id) = shop.investigate(turns).await;
+    let forbidden = ["cannot get resource \"pods/exec\"", "cannot update resource \"deployments\""];
+    assert_says(&shop.stanch.ends(&id, "diagnosed").await, &forbidden);
+    assert_says(&model.requests()[2].all_text(), &forbidden);
+
+    let checked = shop.stanch.cli(&["check", "--live"]).await;
+    assert_eq!(checked.status, 1);
+    assert_says(
+        &checked.stderr,
+        &[&format!("create pods/eviction in {}", shop.namespace.name), "role stanch-change,", "list nodes"],
+    );
+    shop.bind("stanch-change").await;
+    shop.bind("stanch-read-nodes").await;
+    until("the check to pass", async || (shop.stanch.cli(&["check", "--live"]).await.status == 0).then_some(())).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the cluster"]
+async fn an_unknown_container_pod_or_program_is_said_plainly() {
+    let mut shop = Shop::new().await;
+    shop.serving(1).await;
+    let calls =
+        vec![("pod_logs", json!({"container": "ap"})), ("pod_logs", json!({"pod": "nobody"})), execute("ss -ltn")];
+    let (model, id) = shop.investigate(vec![Reply::calls(calls), report("Not there.")]).await;
+    let says = ["has no container `ap`", "\"nobody\" not found", "the image has no such program"];
+    assert_says(&shop.stanch.ends(&id, "diagnosed").await, &says);
+    assert_says(&model.requests()[1].all_text(), &says);
+}
+
+#[tokio::test]
+#[ignore = "needs the cluster"]
+async fn a_pod_that_dies_during_a_change_leaves_its_result_unknown() {
+    let mut shop = Shop::new().await;
+    shop.serving(1).await;
+    let (_model, id) = shop.investigate(vec![Reply::calls(vec![execute("touch /begun; sleep 100")])]).await;
+    shop.stanch.approve(&id).await;
+    let begun = async || {
+        (shop.namespace.try_kubectl(&["exec", "deployment/web", "--", "ls", "/begun"]).await.status == 0).then_some(())
+    };
+    until("the change to begin", begun).await;
+    shop.namespace.kubectl(&["delete", "pods", "--all"]).await;
+    assert_says(&shop.stanch.ends(&id, "unverified").await, &["The result is unknown"]);
+}
+
+#[tokio::test]
+async fn an_api_server_that_is_down_fails_the_session_with_advice() {
+    let mut stanch = Stanch::new();
+    let kubeconfig = json!({
+        "current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "clusters": [{"name": "a", "cluster": {"server": format!("http://127.0.0.1:{}", free_port())}}],
+        "users": [{"name": "a", "user": {"token": "unused"}}],
+    });
+    stanch.write("kubeconfig", &kubeconfig.to_string());
+    stanch.config["clusters"] = json!([{"name": "prod", "kubeconfig": "kubeconfig", "namespaces": "shop"}]);
+    stanch.start().await;
+    let id = stanch
+        .fire(json!({"alertname": "KubePodCrashLooping", "namespace": "shop", "pod": "web-7d4b9c8f6d-x2x2x"}))
+        .await;
+    assert_says(&stanch.ends(&id, "failed").await, &["deployment/web", "The API server of prod gave no answer"]);
+    assert_says(&stanch.cli(&["check", "--live"]).await.stderr, &["The API server of prod gave no answer"]);
+}
+
+#[tokio::test]
+async fn mistakes_in_clusters_and_in_tool_steps_are_found() {
+    let mut stanch = Stanch::new();
+    stanch.config["clusters"] = json!([
+        {"name": "prod", "kubeconfig": "absent", "namespaces": ["shop-*"], "withhold": {"pay": ["chat"]}},
+        {"name": "prod", "namespaces": ["shop"]},
+    ]);
+    let playbook = json!({"name": "mine", "target": "pod", "extends": "workload", "probes": {
+        "bare": "df", "acts": {"kubernetes_action": {"action": "restart"}}, "typo": {"pod_log": {}},
+        "writes": {"pod_execute": {"command": "rm /data/x"}}, "argument": {"pod_logs": {"lines": 5}},
+    }});
+    stanch.write("playbooks/mine.yaml", &playbook.to_string());
+    stanch.write("playbooks/other.yaml", "{name: other, target: host, extends: workload}");
+    stanch.write_config();
+    let said = stanch.cli(&["check"]).await.stderr;
+    assert_says(
+        &said,
+        &["cannot read absent", "`shop-*` is not the name", "`pay` is not under", "two clusters", "exactly one way"],
+    );
+    assert_says(
+        &said,
+        &[
+            "no bare command",
+            "always a change",
+            "no tool `pod_log`",
+            "must be a read",
+            "unknown field `lines`",
+            "no built-in playbook",
+        ],
+    );
+}
