@@ -9,17 +9,19 @@ mod support;
 
 use std::{
     ops::Range,
+    path::Path,
     process::Stdio,
     time::{Duration, Instant},
 };
 
 use futures_util::future::join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 use support::{
+    cluster::Namespace,
     daemon::{Stanch, WEBHOOK_TOKEN},
     host::LabHost,
     monitoring::Alertmanager,
-    slack::FakeSlack,
+    slack::{FakeSlack, Message},
     wait::until,
 };
 use tokio::{
@@ -35,6 +37,10 @@ const RUNS: usize = 11;
 async fn main() {
     report("time to ready, empty store", time_to_ready(&Stanch::new()).await);
     alert_to_evidence().await;
+    match std::env::var_os("STANCH_TEST_KUBECONFIG") {
+        Some(kubeconfig) => alert_to_approval(kubeconfig.as_ref()).await,
+        None => println!("left out Kubernetes: `tests/lab/cluster up DIR` starts a cluster"),
+    }
     for per_request in [1, 64] {
         intake(per_request).await;
     }
@@ -87,6 +93,45 @@ async fn alert_to_evidence() {
         }
         report(&format!("alert to evidence in chat, over {what}"), times);
     }
+}
+
+/// From sending the webhook about one pod of a bad rollout to the rollback's approval arriving in Slack.
+async fn alert_to_approval(kubeconfig: &Path) {
+    let (namespace, slack, mut stanch) = (Namespace::new().await, FakeSlack::start().await, Stanch::new());
+    stanch.config["clusters"] = json!([{"name": "lab", "kubeconfig": kubeconfig, "namespaces": [namespace.name]}]);
+    stanch.use_slack(&slack);
+    stanch.start().await;
+    for replicas in [2, 20] {
+        let name = format!("web-of-{replicas}");
+        namespace.kubectl(&["create", "deployment", &name, "--image=absent", "--replicas=0", "--", "false"]).await;
+        namespace.kubectl(&["rollout", "status", "deployment", &name]).await;
+        namespace.kubectl(&["set", "image", "deployment", &name, "*=localhost/busybox:2"]).await;
+        namespace.kubectl(&["scale", "deployment", &name, &format!("--replicas={replicas}")]).await;
+        let pod = until("every pod to crash", async || {
+            let pods = namespace.get("pods").await;
+            let crashed =
+                |pod: &&Value| pod["metadata"]["labels"]["app"] == name && pod.to_string().contains("exitCode");
+            pods["items"]
+                .as_array()?
+                .iter()
+                .filter(crashed)
+                .nth(replicas - 1)
+                .map(|pod| pod["metadata"]["name"].clone())
+        })
+        .await;
+        let mut times = Vec::new();
+        for run in 0..RUNS {
+            let began = Instant::now();
+            let labels = json!({"alertname": "KubePodCrashLooping", "namespace": namespace.name, "pod": pod, "run": run.to_string()});
+            let id = stanch.fire(labels).await;
+            let asks = |reply: &Message| reply.posted_at > began && reply.all_text().contains("Approval needed");
+            times.push(until("an approval", async || slack.messages().into_iter().find(asks)).await.posted_at - began);
+            stanch.decide("alice", &stanch.approval(&id).await, "reject", json!({})).await;
+            stanch.wait_for(&id, "done").await;
+        }
+        report(&format!("alert to a rollback's approval in chat, {replicas} pods"), times);
+    }
+    namespace.kubectl(&["delete", "deployments", "--all", "--cascade=foreground"]).await;
 }
 
 async fn intake(per_request: usize) {

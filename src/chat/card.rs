@@ -174,7 +174,7 @@ fn change_rows(change: &Change, ending: Option<&Ending>) -> Vec<Row> {
         change.result.as_ref().filter(|step| matches!(step.exit, Exit::Status(1..))).map(|step| step.exit.to_string());
     let mut rows = vec![Row::command(label, &plan.command, exit.unwrap_or_default())];
     if !plan.preview.is_empty() {
-        rows.push(Row::command("Fields", &plan.preview.join("\n"), "before → after".into()));
+        rows.push(Row::command("Fields", &plan.preview.join("\n"), String::new()));
     }
     rows.extend(plan.warnings.iter().map(|warning| Row::text("Warning", warning)));
     let holding = if hold.0.is_zero() { String::new() } else { format!(", and keep passing for {hold}") };

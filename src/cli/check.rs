@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use futures_util::future::join_all;
-use indexmap::IndexMap;
+
 use serde_json::json;
 
 use super::{Global, render};
@@ -61,12 +61,16 @@ async fn try_clusters(catalog: &Catalog, file: &Path) -> Result<(), Problems> {
         let missing = answer
             .map_err(|why| problems.push(problem(why, "correct that, and check again".into())))
             .unwrap_or_default();
-        for (role, missing) in missing.iter().fold(IndexMap::<_, Vec<_>>::new(), |mut by_role, (what, role)| {
-            by_role.entry(*role).or_default().push(what.as_str());
-            by_role
-        }) {
-            let message = format!("in the cluster {}, stanch may not {}", cluster.name, missing.join(", "));
-            problems.push(problem(message, format!("bind the role {role}, as docs/kubernetes.md shows")));
+        for (binding, missing) in missing {
+            let (place, fix) = match binding.namespace {
+                Some(name) => (
+                    format!(", namespace {name}"),
+                    format!("check that the namespace exists, and bind the role {} there", binding.role),
+                ),
+                None => (String::new(), format!("bind the role {} across the cluster", binding.role)),
+            };
+            let message = format!("in the cluster {}{place}, stanch may not {}", cluster.name, missing.join(", "));
+            problems.push(problem(message, format!("{fix}; docs/kubernetes.md has the commands")));
         }
     }
     if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }

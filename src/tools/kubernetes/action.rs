@@ -210,7 +210,11 @@ fn sketch(target: &Object, workload: &Workload, action: &Action) -> Result<Sketc
             let before =
                 in_words(&|bound, resource, _| spec["resources"][bound].get(resource).map_or("none".into(), plain));
             Ok(Sketch {
-                what: format!("give {} in {target}: {}", spec.text("/name"), in_words(&|_, _, new| new.into())),
+                what: format!(
+                    "set the resources of {} in {target}: {}",
+                    spec.text("/name"),
+                    in_words(&|_, _, new| new.into())
+                ),
                 contents: amounts
                     .iter()
                     .map(|(bound, resource, new)| {

@@ -2,7 +2,7 @@
 //!
 //! Playbooks match on these lines: `docs/kubernetes.md` describes them.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use jiff::Timestamp;
 use regex::Regex;
@@ -22,6 +22,9 @@ use crate::{
 const MAX_PODS: usize = 4;
 const MAX_REVISIONS: usize = 3;
 const MAX_EVENTS: usize = 10;
+/// Every healthy pod has these, so they say nothing.
+const ROUTINE_EVENTS: [&str; 7] =
+    ["Scheduled", "Pulling", "Pulled", "Created", "Started", "SuccessfulCreate", "SuccessfulDelete"];
 const MAX_MESSAGE: usize = 300;
 /// A failure or a rollout older than this is not today's.
 const RECENT: Period = Period::minutes(120);
@@ -205,7 +208,7 @@ fn template(pod_spec: &Value) -> Vec<String> {
             ("limits", "/resources/limits"),
             ("ports", "/ports"),
         ];
-        lines.push(format!("  spec {}{}", spec.text("/name"), pairs(spec, &settings)));
+        lines.push(format!("spec {}{}", spec.text("/name"), pairs(spec, &settings)));
         for probe in
             ["livenessProbe", "readinessProbe", "startupProbe"].into_iter().filter(|probe| spec[probe].is_object())
         {
@@ -216,12 +219,12 @@ fn template(pod_spec: &Value) -> Vec<String> {
                 ("timeout", "/timeoutSeconds"),
                 ("delay", "/initialDelaySeconds"),
             ];
-            lines.push(format!("    {probe}{}", pairs(&spec[probe], &fields)));
+            lines.push(format!("  {probe}{}", pairs(&spec[probe], &fields)));
         }
         let variables: Vec<_> =
             spec.items("/env").iter().map(|each| format!("{} is {}", each.text("/name"), variable(each))).collect();
         lines.extend(
-            (!variables.is_empty()).then(|| format!("    env {}", text::clip(&variables.join(", "), 4 * MAX_MESSAGE))),
+            (!variables.is_empty()).then(|| format!("  env {}", text::clip(&variables.join(", "), 4 * MAX_MESSAGE))),
         );
     }
     lines
@@ -229,6 +232,8 @@ fn template(pod_spec: &Value) -> Vec<String> {
 
 pub fn workload(workload: &Workload) -> Vec<String> {
     let mut lines = object(Resource::of(workload.kind), &workload.object);
+    // What is most telling comes first, since chat and the model see only the two ends of a long output.
+    lines.extend(if workload.kind == Kind::Pod { Vec::new() } else { pods(&workload.pods) });
     lines.extend(template(if workload.kind == Kind::Pod {
         &workload.object["spec"]
     } else {
@@ -246,7 +251,7 @@ pub fn workload(workload: &Workload) -> Vec<String> {
             (pods_of(revision), specs(&revision.template["spec"]).map(|spec| spec.text("/image")).collect::<Vec<_>>());
         let ready = pods.iter().filter(|pod| is_ready(pod)).count();
         lines.push(format!(
-            "  revision {} ready={ready}/{} images={}, made {}",
+            "revision {} ready={ready}/{} images={}, made {}",
             revision.number,
             pods.len(),
             images.join(","),
@@ -262,23 +267,32 @@ pub fn workload(workload: &Workload) -> Vec<String> {
             && (newest.created.is_some_and(|made| Timestamp::now() < RECENT.after(made)) || !earlier_pods.is_empty());
         if is_new && pods_of(newest).iter().any(fails) && earlier_pods.iter().all(|pod| is_ready(pod)) {
             lines.push(format!(
-                "  suspect: revision {}, made {}, replaced revision {}, and only its pods fail",
+                "suspect: revision {}, made {}, replaced revision {}, and only its pods fail",
                 newest.number,
                 ago(newest.created),
                 before.number
             ));
         }
     }
-    if workload.kind != Kind::Pod {
-        lines.extend(workload.pods.iter().take(MAX_PODS).flat_map(|pod| object(PODS, pod)));
-        let rest = workload.pods.get(MAX_PODS..).unwrap_or_default();
-        let unready = rest.iter().filter(|pod| !is_ready(pod)).count();
-        lines.extend(
-            (!rest.is_empty())
-                .then(|| format!("and {}, {unready} of them not ready", text::count(rest.len(), "more pod"))),
-        );
-    }
     lines
+}
+
+/// One pod for each way of being well or unwell, and a count of the rest.
+fn pods(pods: &[Value]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let is_new = |pod: &&Value| {
+        let states = containers(pod).map(|status| {
+            let ended = [status.text("/state/terminated/reason"), status.text("/lastState/terminated/reason")];
+            let waiting = if is_crashing(status) { "" } else { status.text("/state/waiting/reason") };
+            format!("{} {waiting} {:?}", status["image"], ended.iter().find(|reason| !reason.is_empty()))
+        });
+        seen.insert((is_ready(pod), pod.text("/status/phase").to_owned(), states.collect::<Vec<_>>()))
+    };
+    let shown: Vec<_> = pods.iter().filter(is_new).take(MAX_PODS).collect();
+    let unready = pods.iter().filter(|pod| !is_ready(pod)).count() - shown.iter().filter(|pod| !is_ready(pod)).count();
+    let rest = (pods.len() > shown.len())
+        .then(|| format!("and {}, {unready} not ready", text::count(pods.len() - shown.len(), "more pod")));
+    shown.into_iter().flat_map(|pod| object(PODS, pod)).chain(rest).collect()
 }
 
 /// Warnings first, then the latest; and each message once.
@@ -286,10 +300,15 @@ pub fn events(mut events: Vec<Value>) -> Vec<String> {
     let time = |event: &Value| {
         ["/lastTimestamp", "/eventTime", "/metadata/creationTimestamp"].iter().find_map(|pointer| event.time(pointer))
     };
+    events.retain(|event| !ROUTINE_EVENTS.contains(&event.text("/reason")));
     events.sort_by_cached_key(|event| (event["type"] != "Warning", std::cmp::Reverse(time(event))));
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let is_new = |event: &&Value| {
-        seen.insert((event.text("/reason").to_owned(), text::clip(event.text("/message"), 40).into_owned()))
+        seen.insert((
+            event.text("/reason").to_owned(),
+            text::clip(event.text("/message").split(event.text("/involvedObject/name")).next().unwrap_or_default(), 40)
+                .into_owned(),
+        ))
     };
     let line = |event: &Value| {
         let about =

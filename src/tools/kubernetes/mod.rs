@@ -38,6 +38,8 @@ use crate::{
 const OWNER_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long routing does not ask again, after a cluster has failed to answer.
 const OWNER_RESPITE: Duration = Duration::from_secs(30);
+/// So that a storm from one Deployment costs one lookup.
+const OWNER_MEMORY: Duration = Duration::from_secs(60);
 const PREPARE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A kubeconfig is read again this often, so that a renewed token needs no restart.
 const CLIENT_LIFETIME: Duration = Duration::from_secs(60);
@@ -45,6 +47,8 @@ const CLIENT_LIFETIME: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub struct Clusters {
     clients: Mutex<HashMap<String, (Client, Instant)>>,
+    /// The Deployments that lately turned out to own a pod which is named after them.
+    confirmed: Mutex<HashMap<Object, Instant>>,
     last_failures: Mutex<HashMap<String, Instant>>,
 }
 
@@ -156,22 +160,29 @@ impl Clusters {
         if pod.kind != Kind::Pod {
             return pod.clone();
         }
-        let worth_asking = failures().get(&cluster.name).is_none_or(|failed| failed.elapsed() > OWNER_RESPITE);
+        let (likely, confirmed) =
+            (owner::likely_deployment(pod), || self.confirmed.lock().unwrap_or_else(PoisonError::into_inner));
+        confirmed().retain(|_, at| at.elapsed() < OWNER_MEMORY);
+        let is_known = likely.as_ref().is_some_and(|likely| confirmed().contains_key(likely));
+        let worth_asking =
+            !is_known && failures().get(&cluster.name).is_none_or(|failed| failed.elapsed() > OWNER_RESPITE);
         if worth_asking {
             let lookup = async {
                 owner::of(&Api { client: &self.client(cluster).await?, cluster, namespace: &pod.namespace }, pod).await
             };
             match timeout(OWNER_TIMEOUT, lookup).await {
-                Ok(Ok(owner)) => return owner,
+                Ok(Ok(owner)) => {
+                    confirmed().extend(likely.filter(|likely| *likely == owner).map(|likely| (likely, Instant::now())));
+                    return owner;
+                }
                 Ok(Err(_)) => {}
                 Err(_) => drop(failures().insert(cluster.name.clone(), Instant::now())),
             }
         }
-        owner::likely_deployment(pod).unwrap_or_else(|| pod.clone())
+        likely.unwrap_or_else(|| pod.clone())
     }
 
-    /// Each permission that stanch lacks, with the role that grants it.
-    pub async fn missing_permissions(&self, cluster: &Cluster) -> Result<Vec<(String, &'static str)>, String> {
+    pub async fn missing_permissions(&self, cluster: &Cluster) -> Result<permissions::Missing, String> {
         within(cluster, PREPARE_TIMEOUT, async {
             permissions::missing(&Api { client: &self.client(cluster).await?, cluster, namespace: "" }).await
         })

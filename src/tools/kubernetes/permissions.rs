@@ -2,12 +2,22 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::Method;
+use indexmap::IndexMap;
 use serde_json::json;
 
 use super::api::{Api, DAEMON_SETS, DEPLOYMENTS, Failure, NODES, PODS, READABLE, Resource, STATEFUL_SETS};
 
-/// Each as "VERB RESOURCE in NAMESPACE", with the role in `deploy/kubernetes/` that grants it.
-pub async fn missing(api: &Api<'_>) -> Result<Vec<(String, &'static str)>, Failure> {
+/// What one role would grant in one namespace, or across the cluster.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Binding {
+    pub role: &'static str,
+    pub namespace: Option<String>,
+}
+
+/// For each binding of a role in `deploy/kubernetes/`, the permissions that are missing, each as "VERB RESOURCE".
+pub type Missing = IndexMap<Binding, Vec<String>>;
+
+pub async fn missing(api: &Api<'_>) -> Result<Missing, Failure> {
     let cluster = api.cluster;
     let reads = READABLE
         .into_iter()
@@ -25,7 +35,11 @@ pub async fn missing(api: &Api<'_>) -> Result<Vec<(String, &'static str)>, Failu
             if resource == NODES { vec![""] } else { cluster.namespaces.iter().map(String::as_str).collect() };
         reviews.extend(namespaces.into_iter().map(|namespace| review(api, verb, resource, part, namespace, role)));
     }
-    Ok(stream::iter(reviews).buffered(8).try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+    let mut missing = Missing::new();
+    for (binding, what) in stream::iter(reviews).buffered(8).try_collect::<Vec<_>>().await?.into_iter().flatten() {
+        missing.entry(binding).or_default().push(what);
+    }
+    Ok(missing)
 }
 
 async fn review(
@@ -35,12 +49,12 @@ async fn review(
     part: &str,
     namespace: &str,
     role: &'static str,
-) -> Result<Option<(String, &'static str)>, Failure> {
+) -> Result<Option<(Binding, String)>, Failure> {
     let attributes = json!({"verb": verb, "group": resource.group, "resource": resource.plural, "subresource": part, "namespace": namespace});
     let question = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
     let answer =
         api.send(Method::POST, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &[], &question).await?;
-    let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
-    let what = format!("{verb} {}{place}", format!("{}/{part}", resource.plural).trim_end_matches('/'));
-    Ok((answer["status"]["allowed"] != true).then_some((what, role)))
+    let binding = Binding { role, namespace: (!namespace.is_empty()).then(|| namespace.into()) };
+    let what = format!("{verb} {}", format!("{}/{part}", resource.plural).trim_end_matches('/'));
+    Ok((answer["status"]["allowed"] != true).then_some((binding, what)))
 }

@@ -28,7 +28,7 @@ async fn missing_permissions_are_named() {
     assert_eq!(checked.status, 1);
     assert_says(
         &checked.stderr,
-        &[&format!("create pods/eviction in {}", shop.namespace.name), "role stanch-change,", "list nodes"],
+        &[&shop.namespace.name, "create pods/eviction", "role stanch-change there", "list nodes"],
     );
     shop.bind("stanch-change").await;
     shop.bind("stanch-read-nodes").await;
