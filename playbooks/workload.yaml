@@ -65,7 +65,7 @@ findings:
       {%- if 'Liveness probe failed' in probes.state.stdout %}, and its liveness probe has been failing{% endif %}.
       {% if ' restarts=0 ' not in line %}Restarts so far: {{ line | extract(' restarts=(\\d+)') }}.{% endif %}
     quote: "{{ probes.log.stdout | grep('(?i)fatal|panic|error|exception') | last or probes.log.stdout | grep('\\\\S') | last }}"
-    next: No recent rollout explains it, so start from its log and what it depends on.
+    next: Start from its log, and from what it depends on.
 
   - when: not found and 'waiting:CreateContainer' in probes.state.stdout
     say: "A container cannot be created: {{ probes.state.stdout | extract('waiting:CreateContainer.*? image=\\\\S+ (.*)') }}"
@@ -96,8 +96,10 @@ findings:
     say: The claim has no volume.
     quote: "{{ probes.state.stdout | extract('^event .*? ago: (.*)') }}"
 
-  - when: not found and probes.state.stdout | grep('^pod/\\S+ ready=true') and not probes.state.stdout | grep('^pod/\\S+ ready=false')
-    say: Its pods are ready, and none has restarted in the last ten minutes.
+  - when: >-
+      not found and target.kind != 'persistentvolumeclaim' and probes.state.stdout | grep('^pod/\\S+ ready=true')
+      and not probes.state.stdout | grep('^pod/\\S+ ready=false')
+    say: Its pods are ready, and none is crashing.
 
 prompt: >-
   Find what keeps its pods from running well. Roll back only if the trouble began with the latest revision.

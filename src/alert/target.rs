@@ -46,8 +46,10 @@ impl Target {
         let (namespace, pod) =
             (exported.or(label("namespace")), if exported.is_some() { label("exported_pod") } else { label("pod") });
         let workload = WORKLOAD_LABELS.iter().find_map(|(name, kind)| Some((*kind, label(name)?)));
+        let about_a_pod = ["Pod", "Container", "CPUThrottling"].iter().any(|word| name.contains(word));
         let from_node_exporter = job.contains("node-exporter")
-            || (!job.contains("kube") && pod.is_some_and(|pod| pod.contains("node-exporter")));
+            || (!about_a_pod && !job.contains("kube") && pod.is_some_and(|pod| pod.contains("node-exporter")))
+            || (!about_a_pod && workload.is_none() && ["Node", "Host"].iter().any(|start| name.starts_with(start)));
         if ["KubeNode", "KubernetesNode", "Kubelet"].iter().any(|start| name.starts_with(start)) {
             return host(&["exported_node", "node"]).map_err(|_| "it is about the cluster, and names no node");
         } else if from_node_exporter
@@ -55,8 +57,7 @@ impl Target {
         {
             return host(&["exported_instance", "instance", "host", "hostname", "node"]);
         }
-        let is_the_exporter =
-            |pod: &&str| pod.contains("kube-state-metrics") && !name.contains("Pod") && !name.contains("Container");
+        let is_the_exporter = |pod: &&str| pod.contains("kube-state-metrics") && !about_a_pod;
         let own_pod =
             pod.filter(|pod| !is_the_exporter(pod) && OTHER_OBJECT_LABELS.iter().all(|name| label(name).is_none()));
         let named = workload.or(own_pod.map(|pod| (Kind::Pod, pod)));
@@ -158,6 +159,14 @@ mod tests {
             ),
             (
                 "job=node-exporter instance=192.0.2.1:9100 pod=node-exporter-x namespace=monitoring".into(),
+                Some("host/192.0.2.1"),
+            ),
+            (
+                "alertname=CPUThrottlingHigh instance=192.0.2.1:10250 namespace=monitoring pod=node-exporter-x".into(),
+                Some("pod/monitoring/node-exporter-x"),
+            ),
+            (
+                "alertname=HostHighCpuLoad job=kubernetes-service-endpoints instance=192.0.2.1:9100".into(),
                 Some("host/192.0.2.1"),
             ),
             ("job=node instance=web-1:9100 deployment=blue".into(), Some("host/web-1")),

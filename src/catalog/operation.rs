@@ -101,6 +101,9 @@ pub struct Edit {
     pub object: Object,
     pub uid: String,
     pub fields: Vec<Field>,
+    /// The name and uid of each pod to evict afterwards. A StatefulSet never replaces one that is not ready.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stuck_pods: Vec<(String, String)>,
 }
 
 /// A pod template can hold literal secrets, so it is stored by reference, and every value is compared by digest.

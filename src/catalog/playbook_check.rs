@@ -59,8 +59,13 @@ pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, d
         let at = |part: &str| format!("remedies.{name}.{part}");
         let run = checker.step(&at("run"), &remedy.run, Level::Ask);
         let undo = remedy.undo.as_ref().and_then(|undo| checker.step(&at("undo"), undo, Level::Ask));
-        if let Some(verify) = &remedy.verify {
-            checker.step(&at("verify"), verify, Level::Allow);
+        let verify = remedy.verify.as_ref().and_then(|verify| checker.step(&at("verify"), verify, Level::Allow));
+        if matches!(verify, Some(Operation::Get(_) | Operation::Logs(_))) {
+            checker.document.note(
+                &at("verify"),
+                "this passes whenever the object exists, so it checks nothing",
+                "use `pod_execute`, or leave it to an action's own check",
+            );
         }
         match (run, undo) {
             (Some(Operation::Get(_) | Operation::Logs(_)), _) => {

@@ -41,6 +41,13 @@ impl Catalog {
         Ok(Site { target, place, policy: &self.policy, redactor: &self.redactor })
     }
 
+    /// Whether this is a workload that names no cluster, and whose namespace one of them lists.
+    pub fn knows_in_some_cluster(&self, target: &Target) -> bool {
+        let Target::Object(object @ Object { cluster: None, .. }) = target else { return false };
+        object.kind != Kind::Pod
+            && self.config.clusters.iter().any(|cluster| cluster.namespaces.contains(&object.namespace))
+    }
+
     /// With several, one is never chosen by default.
     fn cluster(&self, name: Option<&str>) -> Result<&Cluster, String> {
         match (name, self.config.clusters.as_slice()) {

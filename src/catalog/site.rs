@@ -34,6 +34,9 @@ pub struct Plan {
     pub verify: Option<Operation>,
     pub undo: Option<Operation>,
     pub settle: Period,
+    /// The check must keep passing this long, even if its rule asks for less.
+    #[serde(default)]
+    pub least_hold: Period,
     /// Of an action: each field, before and after.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preview: Vec<String>,
@@ -43,7 +46,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(command: Operation, verify: Option<Operation>, undo: Option<Operation>, settle: Period) -> Self {
-        Self { command, verify, undo, settle, preview: Vec::new(), warnings: Vec::new() }
+        Self { command, verify, undo, settle, least_hold: Period::default(), preview: Vec::new(), warnings: Vec::new() }
     }
 
     /// Whether a person would take the two for one change. An action holds the time at which it was prepared.
@@ -99,9 +102,10 @@ impl Site<'_> {
                 Some(Verdict::allow())
             }
             // Whoever may run anything in a pod can change it, so even a read there needs the right to.
-            (Place::Cluster(_, cluster), _) if !cluster.changes => {
-                Some(Verdict::deny(format!("the cluster {} has `changes: false`", cluster.name)))
-            }
+            (Place::Cluster(_, cluster), _) if !cluster.changes => Some(Verdict::deny(format!(
+                "the cluster {} has `changes: false`, which allows no action and no command in a pod",
+                cluster.name
+            ))),
             (Place::Cluster(Object { kind: Kind::Node, .. }, _), Operation::Exec(_)) => {
                 Some(Verdict::deny("a node's session runs no commands in pods"))
             }

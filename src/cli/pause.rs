@@ -100,7 +100,7 @@ async fn warn_if_unseen(client: &Client, target: &Target) -> anyhow::Result<()> 
         client.get("api/sessions", &ListQuery { limit: Some(MAX_LIMIT), ..ListQuery::default() }).await?;
     let (name, seen): (_, Vec<_>) =
         (target.to_string(), recent.items.iter().map(|session| session.target.to_string()).collect());
-    if !seen.contains(&name) {
+    if !seen.iter().any(|seen| seen == &name || seen.starts_with(&format!("{name}@"))) {
         let near = seen
             .iter()
             .map(String::as_str)

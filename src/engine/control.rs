@@ -89,6 +89,13 @@ impl Engine {
         Ok(())
     }
 
+    async fn as_sessions_name_it(&self, scope: Scope) -> Scope {
+        match scope {
+            Scope::Target(named) => Scope::Target(self.tools.session_target(&self.catalog, named).await),
+            Scope::All | Scope::Rule(_) => scope,
+        }
+    }
+
     pub async fn pause(
         &self,
         person: &str,
@@ -100,9 +107,11 @@ impl Engine {
         if length.is_some_and(|length| length.0.is_zero()) {
             return Err(Refusal::Unknown("Nothing was paused: a pause needs a length above zero.".into()).into());
         }
+        let scope = self.as_sessions_name_it(scope).await;
         // A slip of the finger must not look like a pause that works.
         match &scope {
             Scope::All => {}
+            Scope::Target(target) if self.catalog.knows_in_some_cluster(target) => {}
             Scope::Target(target) => {
                 self.catalog.site(target).map_err(|why| Refusal::Unknown(format!("Nothing was paused: {why}.")))?;
             }
@@ -138,6 +147,10 @@ impl Engine {
     /// Returns the pause that was lifted.
     pub async fn resume(&self, person: &str, scope: &Scope) -> Result<Pause> {
         self.require(person, Role::Approver, "resume").await?;
+        // A pod's owner may not have been known when it was paused.
+        let stored_as_given =
+            PAUSES.get(&*self.store, &scope.to_string()).await?.is_some_and(|pause| pause.is_in_force());
+        let scope = &if stored_as_given { scope.clone() } else { self.as_sessions_name_it(scope.clone()).await };
         let (store, key) = (&*self.store, scope.to_string());
         let pause = PAUSES.get(store, &key).await?.filter(Pause::is_in_force);
         let pause = pause.ok_or_else(|| {

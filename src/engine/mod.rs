@@ -33,6 +33,7 @@ pub struct Engine {
     pub store: Arc<dyn Store>,
     pub sessions: Arc<Sessions>,
     pub inbox: Inbox,
+    tools: Arc<Tools>,
     indexed: watch::Receiver<Sequence>,
     audited: watch::Receiver<Sequence>,
     stopping: CancellationToken,
@@ -55,15 +56,22 @@ impl Engine {
         let auditor = Auditor::resume(store.clone(), sessions.clone()).await?;
         let tools = Arc::new(Tools::default());
         let router = Router::resume(store.clone(), sessions.clone(), catalog.clone(), tools.clone()).await?;
-        let workers =
-            Workers::new(catalog.clone(), store.clone(), sessions.clone(), tools, router.position(), stopping.clone());
+        let workers = Workers::new(
+            catalog.clone(),
+            store.clone(),
+            sessions.clone(),
+            tools.clone(),
+            router.position(),
+            stopping.clone(),
+        );
         let (indexed, audited) = (indexer.follower.position(), auditor.follower.position());
         let position = *indexed.borrow();
         let dispatcher = Dispatcher::resume(workers, position).await?;
 
         let (inbox, spool) =
             (Inbox::new(store.clone(), catalog.clone(), &router), (store.clone(), catalog.config.data_dir.clone()));
-        let engine = Self { catalog, store, sessions, inbox, indexed, audited, stopping, tasks: TaskTracker::new() };
+        let engine =
+            Self { catalog, store, sessions, inbox, tools, indexed, audited, stopping, tasks: TaskTracker::new() };
         engine.tasks.spawn(dispatcher.run());
         engine.repeat("indexing", indexer, |indexer| Box::pin(indexer.step()));
         engine.repeat("auditing", auditor, |auditor| Box::pin(auditor.step()));

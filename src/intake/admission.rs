@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     alert::{Kind, Target},
-    catalog::{Catalog, Place, Settings, Site},
+    catalog::{Catalog, Settings},
     session::{CaseOpening, Ending, Event, MAX_CASES, Outcome, Session, SessionId},
     store::{Result, Sessions, Store, Table, alerts::AlertRecord, index},
     tools::Tools,
@@ -33,7 +33,10 @@ impl Admission {
             (Ok(playbook), Some((rule, named))) => {
                 let (id, alert, playbook) = (record.id.clone(), record.alert.clone(), playbook.clone());
                 let of_a_pod = matches!(&named, Target::Object(object) if object.kind == Kind::Pod);
-                let (target, fault) = (self.owner_of(named).await, of_a_pod.then(|| playbook.fault_in(&alert)));
+                let (target, fault) = (
+                    self.tools.session_target(&self.catalog, named).await,
+                    of_a_pod.then(|| playbook.fault_in(&alert)),
+                );
                 let title = self.catalog.site(&target).map(|site| playbook.title(&alert, &site)).unwrap_or_default();
                 let case = CaseOpening { id, title, alert, rule: rule.name.clone(), playbook, hold: rule.hold, fault };
                 record.target = Some(target.clone());
@@ -43,16 +46,6 @@ impl Admission {
         };
         (record.session, record.reason) = (placed.as_ref().ok().cloned(), placed.err());
         Ok(())
-    }
-
-    /// A pod counts as its workload.
-    async fn owner_of(&self, target: Target) -> Target {
-        match self.catalog.site(&target) {
-            Ok(Site { place: Place::Cluster(object, cluster), .. }) => {
-                Target::Object(Box::pin(self.tools.clusters.owner(object, cluster)).await)
-            }
-            _ => target,
-        }
     }
 
     async fn place(

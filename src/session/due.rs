@@ -176,7 +176,7 @@ impl Session {
             Autonomy::Auto if chosen_by_a_finding && first_time => Gate::Auto,
             Autonomy::Auto | Autonomy::Ask => Gate::Approval,
         };
-        let hold = case.map(|case| case.opening.hold).unwrap_or_default();
+        let hold = case.map(|case| case.opening.hold).unwrap_or_default().max(plan.least_hold);
         let prometheus_lag = self.start.as_ref().and_then(|start| start.prometheus_lag);
         Proposal { plan, reason, by, case: index, remedy, gate, hold, prometheus_lag }
     }

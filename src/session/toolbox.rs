@@ -77,7 +77,7 @@ fn all() -> [Tool; 7] {
             "Propose a change to the target. Its check and undo are added for you. Give only that action's arguments.",
             json!({
                 "action": {"type": "string", "enum": actions},
-                "revision": integer("rollback; by default, the one before"), "replicas": integer("scale"),
+                "revision": integer("rollback; by default, the last good one"), "replicas": integer("scale"),
                 "container": string("set_image, set_resources"), "image": string("set_image"),
                 "memory_limit": string("set_resources, such as 512Mi"), "memory_request": string("set_resources"),
                 "cpu_limit": string("set_resources, such as 500m"), "cpu_request": string("set_resources"),

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Exit, Proposal, Step};
-use crate::period::Period;
+use crate::{catalog::Operation, period::Period};
 
 /// An expression over a longer window may fire for hours after a good fix, so it cannot condemn one.
 const LONGEST_WINDOW: Period = Period::minutes(15);
@@ -39,6 +39,7 @@ pub struct Verification {
     /// Why the check alone would be no proof.
     weakness: Option<&'static str>,
     pub passing_since: Option<Timestamp>,
+    pub first_passed: Option<Timestamp>,
     pub reading: Option<Reading>,
     /// How it failed for good, when an undo is due.
     pub failure: Option<String>,
@@ -54,13 +55,22 @@ pub(super) enum Conclusion {
 
 impl Verification {
     pub(super) fn new(began: Timestamp, proposal: &Proposal, check_passed_before: bool) -> Self {
-        let weakness = match proposal.plan.verify {
+        let weakness = match &proposal.plan.verify {
             None => Some("it has no check"),
-            // A remedy's check may pass between crashes; its author relies on the hold.
-            Some(_) => (check_passed_before && proposal.remedy.is_none())
-                .then_some("its check already passed before the change, so it proves nothing"),
+            // A remedy's own check may pass between crashes; its author relies on the hold.
+            Some(check) => (check_passed_before
+                && (proposal.remedy.is_none() || matches!(check, Operation::Ready { .. })))
+            .then_some("its check already passed before the change, so it proves nothing"),
         };
-        Self { began, last_check: None, weakness, passing_since: None, reading: None, failure: None }
+        Self {
+            began,
+            last_check: None,
+            weakness,
+            passing_since: None,
+            first_passed: None,
+            reading: None,
+            failure: None,
+        }
     }
 
     /// Whether a check that passes at `now` completes the hold.
@@ -78,6 +88,7 @@ impl Verification {
     ) -> Option<Conclusion> {
         (self.last_check, self.reading) = (Some(at), reading.cloned());
         let Some(failed) = step.filter(|step| !step.succeeded()) else {
+            self.first_passed.get_or_insert(at);
             let held_at = proposal.hold.after(*self.passing_since.get_or_insert(at));
             return self.confirm(proposal, reading, Period::between(held_at, at)).filter(|_| at >= held_at);
         };
@@ -89,6 +100,9 @@ impl Verification {
             (true, None) => settled.then(|| {
                 Conclusion::Failed(format!("the check still fails after {} ({summary})", proposal.plan.settle))
             }),
+            (false, _) if matches!(failed.exit, Exit::Lost(_)) => {
+                settled.then(|| Conclusion::Unverified(format!("the check gave no answer ({summary})")))
+            }
             (false, _) => settled.then(|| Conclusion::Unverified(format!("the check could not run ({summary})"))),
         }
     }

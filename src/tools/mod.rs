@@ -15,8 +15,8 @@ pub use prometheus::Prometheus;
 
 use self::capture::Capture;
 use crate::{
-    alert::HostName,
-    catalog::{Operation, Place, Plan, Site, config::Host},
+    alert::{HostName, Kind, Target},
+    catalog::{Catalog, Operation, Place, Plan, Site, config::Host},
     period::Period,
     policy::Redactor,
     session::Exit,
@@ -44,8 +44,15 @@ pub struct Job<'a> {
     pub operation: &'a Operation,
     pub purpose: Purpose,
     pub timeout: Period,
-    /// A workload is not ready if one of its containers has stopped since then.
-    pub steady_since: Timestamp,
+    pub watch: Watch,
+}
+
+/// Where a check stands in the life of its change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watch {
+    Before,
+    Settling,
+    PassedAt(Timestamp),
 }
 
 pub struct Ran {
@@ -56,7 +63,7 @@ pub struct Ran {
 
 #[derive(Default)]
 pub struct Tools {
-    pub clusters: Clusters,
+    clusters: Clusters,
     ssh: ssh::Connections,
 }
 
@@ -94,6 +101,13 @@ impl Tools {
     pub async fn rehearse(&self, site: &Site<'_>, operation: &Operation, redactor: &Redactor) -> Result<(), Exit> {
         let Place::Cluster(target, cluster) = site.place else { return Ok(()) };
         self.clusters.rehearse(target, cluster, operation).await.map_err(|exit| redacted(exit, redactor))
+    }
+
+    /// The target as sessions name it: a pod counts as its workload, and the only cluster goes unnamed.
+    pub async fn session_target(&self, catalog: &Catalog, named: Target) -> Target {
+        let Ok(Site { place: Place::Cluster(object, cluster), .. }) = catalog.site(&named) else { return named };
+        let owner = Target::Object(Box::pin(self.clusters.owner(object, cluster)).await);
+        if catalog.config.clusters.len() == 1 && object.kind != Kind::Node { owner.without_cluster() } else { owner }
     }
 
     pub fn close_idle(&self) {

@@ -8,7 +8,7 @@ use crate::{
     session::{Change, Effect, Ending, Event, Exit, Phase, Reading, Session, Step},
     store::{Result, pauses},
     text,
-    tools::Purpose,
+    tools::{Purpose, Watch},
 };
 
 const INTERRUPTED: &str = "stanch stopped while it ran";
@@ -61,9 +61,10 @@ impl Workers {
             return Ok(());
         };
         let step = match &proposal.plan.verify {
-            Some(verify) => {
-                Some(self.run_check(session, verify, verification.passing_since.unwrap_or_else(Timestamp::now)).await)
-            }
+            Some(verify) => Some(
+                self.run_check(session, verify, verification.first_passed.map_or(Watch::Settling, Watch::PassedAt))
+                    .await,
+            ),
             None => None,
         };
         let after_a_gap =
@@ -84,10 +85,10 @@ impl Workers {
         .map(drop)
     }
 
-    async fn run_check(&self, session: &Session, verify: &Operation, steady_since: Timestamp) -> Step {
+    async fn run_check(&self, session: &Session, verify: &Operation, watch: Watch) -> Step {
         match self.catalog.site(&session.target).and_then(|site| site.read(verify).map(|_| site)) {
             Ok(site) => {
-                let mut ran = self.execute_since(&site, verify, Purpose::Read, steady_since).await;
+                let mut ran = self.execute_at(&site, verify, Purpose::Read, watch).await;
                 for stream in [&mut ran.output.stdout, &mut ran.output.stderr] {
                     *stream = text::both_ends(stream, CHECK_EXCERPT_BYTES).into();
                 }

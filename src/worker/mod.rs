@@ -23,17 +23,15 @@ use self::limits::Rate;
 use crate::{
     catalog::{Catalog, Operation, Site, config::Reader},
     model::Model,
-    period::Period,
     session::{Effect, Event, Session, SessionId, Start, Step},
     store::{OUTPUTS, Output, Result, Sequence, Sessions, Store},
     text,
-    tools::{Job, Prometheus, Purpose, Ran, Tools},
+    tools::{Job, Prometheus, Purpose, Ran, Tools, Watch},
 };
 
 /// Of a step's output, in the journal and for the model.
 const EXCERPT_BYTES: usize = 6000;
-/// Before a change, a workload counts as ready only if no container has stopped for this long.
-const STEADY: Period = Period::minutes(5);
+
 const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Workers {
@@ -149,19 +147,13 @@ impl Workers {
     }
 
     async fn execute(&self, site: &Site<'_>, operation: &Operation, purpose: Purpose) -> Ran {
-        self.execute_since(site, operation, purpose, Timestamp::now() - STEADY.0).await
+        self.execute_at(site, operation, purpose, Watch::Before).await
     }
 
-    async fn execute_since(
-        &self,
-        site: &Site<'_>,
-        operation: &Operation,
-        purpose: Purpose,
-        steady_since: Timestamp,
-    ) -> Ran {
+    async fn execute_at(&self, site: &Site<'_>, operation: &Operation, purpose: Purpose, watch: Watch) -> Ran {
         let limits = &self.catalog.config.limits;
         let timeout = if purpose == Purpose::Read { limits.read_timeout } else { limits.change_timeout };
-        self.tools.run(site, &Job { operation, purpose, timeout, steady_since }, &self.catalog.redactor).await
+        self.tools.run(site, &Job { operation, purpose, timeout, watch }, &self.catalog.redactor).await
     }
 
     /// Makes the journal's record of a command. Output beyond the excerpt is stored apart.

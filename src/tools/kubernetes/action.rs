@@ -8,7 +8,8 @@ use super::{
     edit::{self, Mode, digest_of, value_at},
     json::{Fields, plain},
     preview,
-    workload::Workload,
+    readiness::{self, LONGEST_HOLD},
+    workload::{Workload, is_live, is_well},
 };
 use crate::{
     alert::{Kind, Object},
@@ -16,6 +17,7 @@ use crate::{
         Operation, Plan,
         operation::{Action, Content, Edit, Field},
     },
+    period::Period,
     text,
 };
 
@@ -55,13 +57,25 @@ fn path(keys: &[&str]) -> Vec<String> {
 pub async fn prepare(api: &Api<'_>, target: &Object, action: &Action, draft: &Plan) -> Result<Plan, Failure> {
     let derived = edit::retrying(async || {
         let workload = Workload::load(api, target).await?;
-        match action {
-            Action::DeletePod { pod } => eviction(api, target, &workload, pod.as_deref(), draft).await,
-            _ => edited(api, target, &workload, action, draft).await,
-        }
+        let plan = match action {
+            Action::DeletePod { pod } => eviction(api, target, &workload, pod.as_deref(), draft).await?,
+            _ => edited(api, target, &workload, action, draft).await?,
+        };
+        Ok(outlasting_crashes(plan, &workload))
     });
     let derived = derived.await.map_err(edit::never_made)?;
     Ok(Plan { verify: draft.verify.clone().or(derived.verify), ..derived })
+}
+
+fn outlasting_crashes(mut plan: Plan, workload: &Workload) -> Plan {
+    let Some(run) = readiness::time_to_crash(workload) else { return plan };
+    if run >= LONGEST_HOLD {
+        plan.warnings.push(format!(
+            "It last ran for {} before it failed, which is longer than the check watches.",
+            run.rounded()
+        ));
+    }
+    Plan { least_hold: Period(run.0 * 2).min(LONGEST_HOLD), ..plan }
 }
 
 async fn eviction(
@@ -107,12 +121,13 @@ async fn edited(
             content: content(path, forward),
             digest_after: digest_of(value_at(to, path)),
         };
-        Operation::Edit(Edit {
+        Edit {
             what,
             object: target.clone(),
             uid: before.uid().into(),
             fields: contents.iter().map(field).collect(),
-        })
+            stuck_pods: Vec::new(),
+        }
     };
     let undo = match undo {
         Undo::None => None,
@@ -124,11 +139,36 @@ async fn edited(
         }
     };
     // A workload with no pods, or a cordoned node, is ready in no sense that would show an alert fixed.
-    let checkable = !matches!(action, Action::Cordon {} | Action::Scale { replicas: 0 });
+    let new_template = before["spec"]["template"] != after["spec"]["template"];
+    let by_hand = new_template
+        && (before.text("/spec/updateStrategy/type") == "OnDelete"
+            || before.number("/spec/updateStrategy/rollingUpdate/partition") > 0);
+    let checkable = !by_hand && !matches!(action, Action::Cordon {} | Action::Scale { replicas: 0 });
     let verify = checkable.then(|| Operation::Ready { object: target.clone(), without: None });
-    let (command, warnings) =
+    let (mut command, mut warnings) =
         (edit(what, before, &after, &|_, forward| forward.clone()), warnings(api, target, before, action).await?);
-    Ok(Plan { preview, warnings, ..Plan::new(command, verify, undo, draft.settle) })
+    warnings.extend(
+        by_hand.then(|| "Its update strategy leaves some pods as they are, until someone removes them.".into()),
+    );
+    if new_template && !by_hand && before.text("/spec/podManagementPolicy") == "OrderedReady" {
+        for pod in workload.pods.iter().filter(|pod| is_live(pod) && !is_well(pod)) {
+            match edit::evict(api, pod.name(), pod.uid(), Mode::DryRun).await {
+                Err(Failure::Refused(why)) => {
+                    warnings.push(format!("pod/{} will hold this up until someone deletes it: {why}", pod.name()))
+                }
+                tried => {
+                    tried?;
+                    command.what += &format!(", and evict pod/{}", pod.name());
+                    command.stuck_pods.push((pod.name().into(), pod.uid().into()));
+                }
+            }
+        }
+    }
+    Ok(Plan {
+        preview,
+        warnings,
+        ..Plan::new(Operation::Edit(command), verify, undo.map(Operation::Edit), draft.settle)
+    })
 }
 
 fn sketch(target: &Object, workload: &Workload, action: &Action) -> Result<Sketch, Failure> {
@@ -161,7 +201,9 @@ fn sketch(target: &Object, workload: &Workload, action: &Action) -> Result<Sketc
             let [current, earlier @ ..] = workload.revisions.as_slice() else {
                 return refuse(format!("{target} has no revisions"));
             };
-            let Some(back) = earlier.iter().find(|known| revision.is_none_or(|number| known.number == number)) else {
+            let Some(back) = revision.map_or(workload.revisions.get(workload.last_good()), |number| {
+                earlier.iter().find(|known| known.number == number)
+            }) else {
                 let numbers: Vec<_> = earlier.iter().map(|known| known.number.to_string()).collect();
                 return refuse(format!("{target} has no such earlier revision; it has [{}]", numbers.join(", ")));
             };
@@ -269,14 +311,6 @@ async fn warnings(api: &Api<'_>, target: &Object, object: &Value, action: &Actio
             format!("The autoscaler {} sets the replicas of {target}, and will revert this.", scaler.name())
         };
         warnings.extend(api.list(AUTOSCALERS, &[]).await?.iter().filter(scales_it).map(warn));
-    } else if object.text("/spec/updateStrategy/type") == "OnDelete" {
-        warnings.push("Its update strategy is OnDelete, so no pod changes until it is removed.".into());
-    } else if target.kind == Kind::StatefulSet
-        && object.number("/status/readyReplicas") < object.number("/spec/replicas")
-    {
-        warnings.push(
-            "A StatefulSet may not replace a pod that is not ready; that pod must then be removed as well.".into(),
-        );
     }
     Ok(warnings)
 }

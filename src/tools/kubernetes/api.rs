@@ -17,8 +17,8 @@ use crate::{
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Of a longer list, only this many are seen.
-pub const MAX_LIST: usize = 500;
+const PAGE: &str = "500";
+const MAX_LIST: usize = 5000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resource {
@@ -193,11 +193,22 @@ impl Api<'_> {
     }
 
     pub async fn list(&self, resource: Resource, query: &[(&str, &str)]) -> Result<Vec<Value>, Failure> {
-        let limit = MAX_LIST.to_string();
-        let mut list = self
-            .send(Method::GET, &self.path(resource, None)?, &[query, &[("limit", &limit)]].concat(), &Value::Null)
-            .await?;
-        Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
+        let (path, mut items, mut from) = (self.path(resource, None)?, Vec::new(), String::new());
+        while items.len() < MAX_LIST {
+            let query = [query, &[("limit", PAGE), ("continue", &from)]].concat();
+            let mut page = self.send(Method::GET, &path, &query, &Value::Null).await?;
+            for mut item in page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default()
+            {
+                // Half of an object's size, and of no use here.
+                item.pointer_mut("/metadata/managedFields").map(Value::take);
+                items.push(item);
+            }
+            match page.pointer("/metadata/continue").and_then(Value::as_str) {
+                None | Some("") => return Ok(items),
+                Some(next) => from = next.into(),
+            }
+        }
+        Err(Failure::Refused(format!("there are more than {MAX_LIST} such {}", resource.plural)))
     }
 
     pub async fn send(

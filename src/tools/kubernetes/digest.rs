@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{
     api::{NODES, PODS, Resource},
     json::{Fields, ago, plain},
-    workload::{Revision, Workload, containers, is_crashing, is_live, is_ready, last_failure},
+    workload::{Workload, containers, is_crashing, is_ready, is_well, last_failure},
 };
 use crate::{
     alert::Kind,
@@ -50,21 +50,22 @@ fn pairs(object: &Value, fields: &[(&str, &str)]) -> String {
 
 /// A literal value is shown only if neither its name nor its form could be a secret's.
 pub fn variable(variable: &Value) -> String {
-    static SECRET_NAME: LazyLock<Regex> =
-        LazyLock::new(|| fixed_regex("(?i-u)key|pass|pwd|secret|token|cred|auth|dsn|salt|sign|private|cert|pin|licen"));
-    static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
-        fixed_regex(
-            r"^(?:[0-9.]{0,8}[a-zA-Z]{0,2}|(?i-u:true|false|debug|info|warn|error|production|staging)|[a-z]+://[a-z0-9.-]+(?::[0-9]+)?/?|[a-z0-9.-]+:[0-9]+|[a-z0-9-]+(?:\.[a-z0-9-]+){2,}|(?:/[a-z._-]+)+)$",
-        )
+    static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+        fixed_regex("(?i-u)key|pass|pw|secret|token|cred|auth|dsn|salt|sign|private|cert|pin|licen|login|user|code|otp")
     });
+    static ADDRESS_NAME: LazyLock<Regex> = LazyLock::new(|| fixed_regex("(?i-u)host|addr|server|endpoint|url|uri"));
+    static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
+        fixed_regex("^(?:[0-9.]{0,5}[a-zA-Z]{0,2}|(?i-u:true|false|debug|info|warn|error|production|staging))$")
+    });
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| fixed_regex("^(?:[a-z]+://)?[a-z0-9.-]+(?::[0-9]{1,5})?/?$"));
+    let name = variable.text("/name");
+    let is_harmless = |value| PLAIN.is_match(value) || (ADDRESS_NAME.is_match(name) && ADDRESS.is_match(value));
     match (variable["value"].as_str(), variable["valueFrom"].as_object().and_then(|from| from.iter().next())) {
         (_, Some((source, reference))) => format!(
             "(from {source}{})",
             pairs(reference, &[("name", "/name"), ("key", "/key"), ("field", "/fieldPath")])
         ),
-        (Some(value), None) if SECRET_NAME.is_match(variable.text("/name")) || !HARMLESS.is_match(value) => {
-            HIDDEN.into()
-        }
+        (Some(value), None) if SECRET_NAME.is_match(name) || !is_harmless(value) => HIDDEN.into(),
         (value, None) => value.unwrap_or_default().into(),
     }
 }
@@ -239,16 +240,11 @@ pub fn workload(workload: &Workload) -> Vec<String> {
     } else {
         workload.object.at("/spec/template/spec")
     }));
-    let pods_of = |revision: &Revision| {
-        workload
-            .pods
-            .iter()
-            .filter(|pod| is_live(pod) && workload.revision_of(pod).is_some_and(|its| its.name == revision.name))
-            .collect::<Vec<_>>()
-    };
     for revision in workload.revisions.iter().take(MAX_REVISIONS) {
-        let (pods, images) =
-            (pods_of(revision), specs(&revision.template["spec"]).map(|spec| spec.text("/image")).collect::<Vec<_>>());
+        let (pods, images) = (
+            workload.pods_of(revision).collect::<Vec<_>>(),
+            specs(&revision.template["spec"]).map(|spec| spec.text("/image")).collect::<Vec<_>>(),
+        );
         let ready = pods.iter().filter(|pod| is_ready(pod)).count();
         lines.push(format!(
             "revision {} ready={ready}/{} images={}, made {}",
@@ -258,23 +254,23 @@ pub fn workload(workload: &Workload) -> Vec<String> {
             ago(revision.created)
         ));
     }
-    if let [newest, before, ..] = workload.revisions.as_slice() {
-        let fails = |pod: &&Value| !is_ready(pod) || containers(pod).any(is_crashing);
-        let earlier_pods: Vec<_> = workload.revisions[1..].iter().flat_map(pods_of).collect();
-        // An older revision with a later number has been rolled back to, and going back again would restore the fault.
-        let is_new = !newest.reused
-            && newest.created >= before.created
-            && (newest.created.is_some_and(|made| Timestamp::now() < RECENT.after(made)) || !earlier_pods.is_empty());
-        if is_new && pods_of(newest).iter().any(fails) && earlier_pods.iter().all(|pod| is_ready(pod)) {
-            lines.push(format!(
-                "suspect: revision {}, made {}, replaced revision {}, and only its pods fail",
-                newest.number,
-                ago(newest.created),
-                before.number
-            ));
-        }
-    }
+    lines.extend(suspect(workload));
     lines
+}
+
+fn suspect(workload: &Workload) -> Option<String> {
+    let (since, [good, ..]) = workload.revisions.split_at_checked(workload.last_good())? else { return None };
+    let (newest, first_bad) = (since.first()?, since.last()?);
+    let serving: Vec<_> = workload.pods_of(good).collect();
+    // An older revision with a later number has been rolled back to, and going back again would restore the fault.
+    let is_new = !newest.reused
+        && newest.created >= good.created
+        && newest.created.is_some_and(|made| Timestamp::now() < RECENT.after(made));
+    let fails = !workload.pods_of(newest).all(is_well);
+    (fails && serving.iter().all(|pod| is_well(pod)) && (is_new || !serving.is_empty())).then(|| {
+        let (number, made) = (first_bad.number, ago(first_bad.created));
+        format!("suspect: revision {number}, made {made}, replaced revision {}, and only newer pods fail", good.number)
+    })
 }
 
 /// One pod for each way of being well or unwell, and a count of the rest.
@@ -335,8 +331,12 @@ mod tests {
     fn only_plainly_harmless_variables_are_shown() {
         for (name, value, shown) in [
             ("PORT", "8080", true),
-            ("DB", "db.shop.svc", true),
-            ("API", "http://api:80", true),
+            ("DB_HOST", "db.shop.svc", true),
+            ("DB_PW", "8462", false),
+            ("DB", "admin:12345", false),
+            ("SMTP", "correct.horse.battery", false),
+            ("CARD", "84629173", false),
+            ("API_URL", "http://api:80", true),
             ("PIN", "1234", false),
             ("MOTTO", "hunter2", false),
             ("URL", "http://a:b@c", false),

@@ -1,5 +1,7 @@
 //! Makes an edit or an eviction, or tries it on the server without making it.
 
+use std::time::Duration;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use http::Method;
 use serde_json::{Value, json};
@@ -7,6 +9,7 @@ use serde_json::{Value, json};
 use super::{
     api::{Api, Failure, PODS, REPLICA_SETS, REVISIONS, Resource},
     json::Fields,
+    readiness::is_observed,
     workload::Revision,
 };
 use crate::{
@@ -16,6 +19,8 @@ use crate::{
 
 /// Controllers write an object's status all the time. A write that loses to one has certainly not happened.
 const MAX_CONFLICTS: usize = 8;
+
+const CONTROLLER_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -118,6 +123,28 @@ pub async fn apply(api: &Api<'_>, edit: &Edit, mode: Mode) -> Result<(), Failure
         Ok(())
     })
     .await
+}
+
+/// The edit has been made by now, so a refusal is only reported, and the check decides.
+pub async fn evict_stuck(api: &Api<'_>, edit: &Edit) -> Vec<String> {
+    // A controller that has not seen the edit would make the pod again from the old template.
+    let observed = async {
+        let unseen = async || {
+            api.get(Resource::of(edit.object.kind), &edit.object.name).await.is_ok_and(|object| !is_observed(&object))
+        };
+        while !edit.stuck_pods.is_empty() && unseen().await {
+            tokio::time::sleep(CONTROLLER_WAIT / 100).await;
+        }
+    };
+    let _ = tokio::time::timeout(CONTROLLER_WAIT, observed).await;
+    let mut lines = Vec::new();
+    for (pod, uid) in &edit.stuck_pods {
+        lines.push(match evict(api, pod, uid, Mode::Real).await {
+            Ok(()) => format!("evicted pod/{pod}"),
+            Err(failure) => format!("could not evict pod/{pod}: {failure}"),
+        });
+    }
+    lines
 }
 
 pub async fn retrying<T, F: Future<Output = Result<T, Failure>>>(attempt: impl Fn() -> F) -> Result<T, Failure> {

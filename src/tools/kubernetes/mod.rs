@@ -10,6 +10,7 @@ mod owner;
 mod permissions;
 mod preview;
 mod read;
+mod readiness;
 mod workload;
 
 use std::{
@@ -25,9 +26,10 @@ use self::{
     api::{Api, Failure},
     edit::Mode,
     json::Fields,
+    readiness::Readiness,
     workload::Workload,
 };
-use super::{Job, capture::Capture};
+use super::{Job, Watch, capture::Capture};
 use crate::{
     alert::{Kind, Object},
     catalog::{Operation, Plan, config::Cluster},
@@ -82,16 +84,25 @@ impl Clusters {
                     return Ok(Exit::Status(0));
                 }
                 Operation::Get(get) => (read::get(api, target, get).await?, 0),
-                Operation::Edit(edit) => edit::apply(api, edit, Mode::Real).await.map(|()| (Vec::new(), 0))?,
+                Operation::Edit(edit) => {
+                    edit::apply(api, edit, Mode::Real).await?;
+                    (edit::evict_stuck(api, edit).await, 0)
+                }
                 Operation::Evict { pod, uid } => {
                     edit::evict(api, pod, uid, Mode::Real).await.map(|()| (Vec::new(), 0))?
                 }
                 Operation::Ready { object, without } => {
                     let workload = Workload::load(api, object).await?;
                     let lingers = workload.pods.iter().any(|pod| Some(pod.uid()) == without.as_deref());
-                    let shortfall =
-                        workload.shortfall(job.steady_since).or(lingers.then(|| "the pod is still there".into()));
-                    shortfall.map_or_else(|| (vec![format!("{object} is ready")], 0), |why| (vec![why], 1))
+                    match readiness::of(&workload, job.watch) {
+                        Readiness::Unclear(why) => return Ok(Exit::Lost(why)),
+                        Readiness::Short(why) => (vec![why], 1),
+                        // Before an eviction the pod is always there, which says nothing of the alert.
+                        Readiness::Ready if lingers && job.watch != Watch::Before => {
+                            (vec!["the pod is still there".into()], 1)
+                        }
+                        Readiness::Ready => (vec![format!("{object} is ready")], 0),
+                    }
                 }
                 Operation::Action(_) | Operation::Shell(_) => {
                     return Err(Failure::Refused("it has not been prepared for this cluster".into()));

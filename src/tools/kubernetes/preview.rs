@@ -43,6 +43,10 @@ fn flatten<'v>(value: &'v Value, path: &str, leaves: &mut Leaves<'v>) {
             }
         }
         Value::Null => {}
+        // Agents take their config, passwords included, from annotations.
+        _ if path.contains(".annotations.") && !path.ends_with("/restartedAt") => {
+            drop(leaves.insert(path.into(), (value, HIDDEN.into())))
+        }
         // With spaces between its words, redaction knows `--password x` for what it is.
         Value::Array(items) => {
             drop(leaves.insert(path.into(), (value, items.iter().map(plain).collect::<Vec<_>>().join(" "))))
@@ -56,6 +60,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_annotation_is_hidden() {
+        let spec = json!({"template": {"metadata": {"annotations": {"agent": "pw=Zq9"}}}});
+        assert_eq!(lines(&json!({}), &spec), ["template.metadata.annotations.agent: (none) → (hidden)"]);
+    }
 
     #[test]
     fn only_what_differs_is_shown_and_no_secret() {

@@ -9,7 +9,7 @@ use super::{
     api::{self, Api, EVENTS, Failure, NODES, PODS, Resource},
     digest,
     json::Fields,
-    workload::{Workload, containers, has_just_restarted, last_failure, sort_by_health},
+    workload::{Workload, containers, has_just_restarted, is_crashing, last_failure, sort_by_health},
 };
 use crate::{
     alert::{Kind, Object},
@@ -86,7 +86,8 @@ pub fn container<'p>(
     let found = match name {
         Some(name) => all.clone().find(|(known, _)| *known == name),
         None => all.clone().min_by_key(|(_, status)| {
-            (!suitable(status), status["ready"] == true, std::cmp::Reverse(status.number("/restartCount")))
+            let is_well = status["ready"] == true || status.at("/state/terminated/exitCode") == 0;
+            (!suitable(status), !is_crashing(status), is_well)
         }),
     };
     found.ok_or_else(|| {

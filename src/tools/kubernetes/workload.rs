@@ -97,48 +97,16 @@ impl Workload {
         })
     }
 
-    /// What keeps it from being whole and ready. A container that has stopped `since` then counts, even if it is back.
-    pub fn shortfall(&self, since: Timestamp) -> Option<String> {
-        let number = |pointer: &str| self.object.number(pointer);
-        let (wanted, counts) = match self.kind {
-            Kind::Deployment => (
-                number("/spec/replicas"),
-                vec![("updated", "updatedReplicas"), ("in all", "replicas"), ("available", "availableReplicas")],
-            ),
-            Kind::StatefulSet => (
-                number("/spec/replicas"),
-                vec![("updated", "updatedReplicas"), ("in all", "replicas"), ("ready", "readyReplicas")],
-            ),
-            Kind::DaemonSet => (
-                number("/status/desiredNumberScheduled"),
-                vec![("updated", "updatedNumberScheduled"), ("available", "numberAvailable")],
-            ),
-            Kind::Job => {
-                return (self.object.condition("Complete")["status"] != "True").then(|| "it has not completed".into());
-            }
-            Kind::Node => {
-                return (!is_ready(&self.object) || self.object["spec"]["unschedulable"] == true)
-                    .then(|| "it is not ready for pods".into());
-            }
-            Kind::Pod | Kind::PersistentVolumeClaim if self.pods.is_empty() || !self.pods.iter().all(is_ready) => {
-                return Some("a pod is not ready".into());
-            }
-            Kind::Pod | Kind::PersistentVolumeClaim => (0, Vec::new()),
-        };
-        if self.kind.has_rollouts() && number("/status/observedGeneration") < number("/metadata/generation") {
-            return Some("its controller has not seen the latest change".into());
-        }
-        let counts = counts.into_iter().map(|(what, field)| (what, number(&format!("/status/{field}"))));
-        let short = counts
-            .into_iter()
-            .find(|(_, count)| *count != wanted)
-            .map(|(what, count)| format!("it wants {wanted} pods, and has {count} {what}"));
-        // The controller's counts can lag behind its pods.
-        let unwell = |pod: &&Value| {
-            is_live(pod)
-                && (!is_ready(pod) || containers(pod).any(|status| last_failure(status).is_some_and(|at| at >= since)))
-        };
-        short.or_else(|| self.pods.iter().find(unwell).map(|pod| format!("pod/{} is not staying up", pod.name())))
+    pub fn pods_of<'a>(&'a self, revision: &'a Revision) -> impl Iterator<Item = &'a Value> {
+        self.pods
+            .iter()
+            .filter(|pod| is_live(pod) && self.revision_of(pod).is_some_and(|its| its.name == revision.name))
+    }
+
+    /// The place in `revisions` of the newest earlier one that still serves; or else of the one before the current.
+    pub fn last_good(&self) -> usize {
+        let serves = |revision: &Revision| self.pods_of(revision).any(is_well);
+        self.revisions.iter().skip(1).position(serves).unwrap_or(0) + 1
     }
 }
 
@@ -185,6 +153,10 @@ pub fn is_ready(object: &Value) -> bool {
     object.condition("Ready")["status"] == "True"
 }
 
+pub fn is_well(pod: &Value) -> bool {
+    is_ready(pod) && !containers(pod).any(is_crashing)
+}
+
 /// Neither on its way out, nor finished. An evicted pod stays listed as failed.
 pub fn is_live(pod: &Value) -> bool {
     pod.at("/metadata/deletionTimestamp").is_null() && !["Succeeded", "Failed"].contains(&pod.text("/status/phase"))
@@ -204,10 +176,13 @@ pub fn has_just_restarted(status: &Value) -> bool {
     last_failure(status).is_some_and(|at| Timestamp::now() < JUST_NOW.after(at))
 }
 
-/// It holds through every state of a crash loop, running included.
+/// It holds through every state of a crash loop, running included. One restart that it came back from is no loop.
 pub fn is_crashing(status: &Value) -> bool {
     let has_finished = status.at("/state/terminated/exitCode") == 0 && status["ready"] == true;
-    (has_just_restarted(status) && !has_finished)
+    let is_over = status["ready"] == true
+        && status.number("/restartCount") < 2
+        && status.text("/lastState/terminated/reason") != "OOMKilled";
+    (has_just_restarted(status) && !has_finished && !is_over)
         || status.number("/state/terminated/exitCode") != 0
         || status.text("/state/waiting/reason") == "CrashLoopBackOff"
 }

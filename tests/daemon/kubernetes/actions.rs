@@ -2,13 +2,14 @@
 
 use serde_json::json;
 
-use super::{SERVES, Shop, action, template};
+use super::{CRASHES, SERVES, Shop, action, template};
 use crate::{
     fixture::{assert_says, card_saying, thread_saying},
     model::report,
     support::{
         model::{Reply, ScriptedModel},
         slack::FakeSlack,
+        wait::until,
     },
 };
 
@@ -105,7 +106,7 @@ async fn a_rejected_action_changes_nothing_and_its_warnings_were_shown() {
 
 #[tokio::test]
 #[ignore = "needs the cluster"]
-async fn a_disruption_budget_holds_and_an_eviction_is_otherwise_verified() {
+async fn a_disruption_budget_holds_and_otherwise_a_pod_is_evicted() {
     let mut shop = Shop::new().await;
     shop.serving(1).await;
     shop.namespace.kubectl(&["create", "pdb", "web", "--selector=app=web", "--min-available=1"]).await;
@@ -117,7 +118,8 @@ async fn a_disruption_budget_holds_and_an_eviction_is_otherwise_verified() {
     let before = shop.pods_saying("Running", 1).await;
     let id = shop.stanch.fire(shop.alert("WebIsSlower", "deployment", "web")).await;
     shop.stanch.approve(&id).await;
-    shop.stanch.ends(&id, "fixed").await;
+    // It was ready all along.
+    shop.stanch.ends(&id, "unverified").await;
     assert_ne!(shop.pods_saying("Running", 1).await, before);
 }
 
@@ -181,4 +183,80 @@ async fn a_node_is_changed_only_where_its_cluster_allows() {
     let id = shop.stanch.fire(shop.alert("KubeNodePressure", "node", "lab")).await;
     shop.stanch.approval(&id).await;
     assert_says(&shop.stanch.cli(&["show", &id]).await.stdout, &["unschedulable: (none) → true", "uncordon node/lab"]);
+}
+
+async fn check_passes(shop: &Shop, id: &str) {
+    let passes = async || shop.stanch.cli(&["show", id]).await.stdout.contains("The check passes").then_some(());
+    until("the check to pass", passes).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the cluster"]
+async fn scaling_during_the_hold_undoes_nothing_and_no_pods_are_no_fix() {
+    for (replicas, settle, outcome) in [("--replicas=2", "50s", "fixed"), ("--replicas=0", "20s", "unverified")] {
+        let mut shop = Shop::new().await;
+        let alert = shop.bad_rollout().await;
+        (shop.stanch.config["clusters"][0]["settle"], shop.stanch.config["defaults"]["hold"]) =
+            (json!(settle), json!("8s"));
+        shop.stanch.start().await;
+        let id = shop.stanch.fire(alert).await;
+        shop.stanch.approve(&id).await;
+        check_passes(&shop, &id).await;
+        shop.namespace.kubectl(&["scale", "deployment/web", replicas]).await;
+        shop.stanch.ends(&id, outcome).await;
+        assert_eq!(shop.writes(), 1);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the cluster"]
+async fn the_hold_outlasts_a_slow_crash() {
+    let mut shop = Shop::new().await;
+    shop.deploy("web", 0, "sleep 6; exit 4", json!({})).await;
+    shop.namespace.kubectl(&["rollout", "status", "deployment/web"]).await;
+    shop.deploy("web", 1, "sleep 6; exit 3", json!({})).await;
+    let pod = shop.pods_saying("\"restartCount\":2", 1).await.remove(0);
+    shop.stanch.start().await;
+    let id = shop.stanch.fire(shop.alert("KubePodCrashLooping", "pod", &pod)).await;
+    shop.stanch.approve(&id).await;
+    assert_says(&shop.stanch.ends(&id, "undone").await, &["passed, then failed again"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the cluster"]
+async fn a_rollback_skips_a_failed_hotfix_and_waits_for_a_pause_on_its_pod() {
+    let mut shop = Shop::new().await;
+    shop.bad_rollout().await;
+    shop.deploy("web", 1, "exit 5", json!({"readinessProbe": {"exec": {"command": ["false"]}}})).await;
+    let pod = shop.pods_saying("\"exitCode\":5", 1).await.remove(0);
+    shop.stanch.start().await;
+    let id = shop.stanch.fire(shop.alert("KubePodCrashLooping", "pod", &pod)).await;
+    let named = format!("pod/{}/{pod}@prod", shop.namespace.name);
+    assert_eq!(shop.stanch.cli(&["pause", "--target", &named]).await.status, 0);
+    shop.stanch.approve(&id).await;
+    until("the change to be held", async || (shop.stanch.session(&id).await["card"]["status"] == "held").then_some(()))
+        .await;
+    assert_eq!(shop.stanch.cli(&["resume", "--target", &named]).await.status, 0);
+    assert_says(&shop.stanch.ends(&id, "fixed").await, &["Since revision 2", "from revision 3 to 1"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the cluster"]
+async fn a_stateful_sets_stuck_pod_goes_with_its_rollback() {
+    let mut shop = Shop::new().await;
+    let set = |script| {
+        let spec = json!({"selector": {"matchLabels": {"app": "db"}}, "template": template("db", script, json!({}))});
+        json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec}).to_string()
+    };
+    shop.namespace.apply(&set(SERVES)).await;
+    shop.namespace.kubectl(&["rollout", "status", "statefulset/db"]).await;
+    shop.namespace.apply(&set(CRASHES)).await;
+    shop.pods_saying("\"exitCode\":3", 1).await;
+    shop.stanch.start().await;
+    let id = shop.stanch.fire(shop.alert("KubePodCrashLooping", "pod", "db-0")).await;
+    shop.stanch.approve(&id).await;
+    assert_says(
+        &shop.stanch.ends(&id, "fixed").await,
+        &["roll back statefulset/db from revision 2 to 1, and evict pod/db-0"],
+    );
 }

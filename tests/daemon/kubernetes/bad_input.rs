@@ -88,7 +88,9 @@ async fn mistakes_in_clusters_and_in_tool_steps_are_found() {
         {"name": "prod", "kubeconfig": "absent", "namespaces": ["shop-*"], "withhold": {"pay": ["chat"]}},
         {"name": "prod", "namespaces": ["shop"]},
     ]);
-    let playbook = json!({"name": "mine", "target": "pod", "extends": "workload", "probes": {
+    let playbook = json!({"name": "mine", "target": "pod", "extends": "workload",
+        "remedies": {"blind": {"run": {"kubernetes_action": {"action": "restart"}}, "verify": {"kubernetes_get": {}}}},
+        "probes": {
         "bare": "df", "acts": {"kubernetes_action": {"action": "restart"}}, "typo": {"pod_log": {}},
         "writes": {"pod_execute": {"command": "rm /data/x"}}, "argument": {"pod_logs": {"lines": 5}},
     }});
@@ -104,6 +106,7 @@ async fn mistakes_in_clusters_and_in_tool_steps_are_found() {
         &said,
         &[
             "no bare command",
+            "checks nothing",
             "always a change",
             "no tool `pod_log`",
             "must be a read",

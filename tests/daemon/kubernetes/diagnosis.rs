@@ -18,6 +18,8 @@ async fn the_built_in_playbooks_name_the_cause() {
     shop.deploy("lost", 1, SERVES, json!({"envFrom": [{"configMapRef": {"name": "settings"}}]})).await;
     let mut job = json!({"backoffLimit": 0, "template": template("export", CRASHES, json!({}))});
     job["template"]["spec"]["restartPolicy"] = json!("Never");
+    let sidecar = json!({"name": "a-side", "image": "localhost/busybox:1", "command": ["echo", "sidecar done"]});
+    job["template"]["spec"]["containers"].as_array_mut().unwrap().insert(0, sidecar);
     shop.namespace
         .apply(
             &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "export"}, "spec": job}).to_string(),
