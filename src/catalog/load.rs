@@ -12,7 +12,7 @@ use aws_lc_rs::digest;
 use indexmap::IndexMap;
 
 use super::{
-    Catalog, Config, Playbook, Problem, Problems, Rule, config_check,
+    Catalog, Config, Playbook, Problem, Problems, Rule, built_in, config_check,
     inventory::Inventory,
     playbook_check,
     rule::{Known, RuleFile},
@@ -24,22 +24,6 @@ use crate::{
 };
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
-const BUILT_IN_RULES: [&str; 2] = [include_str!("../../rules/hosts.yaml"), include_str!("../../rules/kubernetes.yaml")];
-/// Each comes after the one that it extends.
-const BUILT_IN_PLAYBOOKS: [&str; 11] = [
-    include_str!("../../playbooks/service-down.yaml"),
-    include_str!("../../playbooks/disk-full.yaml"),
-    include_str!("../../playbooks/host.yaml"),
-    include_str!("../../playbooks/workload.yaml"),
-    include_str!("../../playbooks/crash-loop.yaml"),
-    include_str!("../../playbooks/out-of-memory.yaml"),
-    include_str!("../../playbooks/image-pull.yaml"),
-    include_str!("../../playbooks/pending-pod.yaml"),
-    include_str!("../../playbooks/stuck-rollout.yaml"),
-    include_str!("../../playbooks/failed-job.yaml"),
-    include_str!("../../playbooks/node.yaml"),
-];
-
 impl Config {
     /// The config alone, with its secrets unread. That is enough to find the daemon and sign a token.
     pub fn read(file: &Path) -> Result<Self, Problems> {
@@ -230,12 +214,12 @@ impl<'a> Loader<'a> {
 
     /// The usable playbooks, and the names of all, so that a faulty one is not also reported as missing.
     fn playbooks(&mut self, policy: &Policy, redactor: &Redactor) -> (IndexMap<String, Arc<Playbook>>, Vec<String>) {
-        let built_in = built_in_playbooks();
+        let built_in = built_in::playbooks();
         let mut playbooks = built_in.clone();
         let mut names = Vec::new();
         for mut document in self.documents("playbooks", &self.config.playbooks) {
             if let Some(playbook) =
-                document.read::<Playbook>().and_then(|own| with_its_base(own, &built_in, &mut document))
+                document.read::<Playbook>().and_then(|own| built_in::with_its_base(own, &built_in, &mut document))
             {
                 if names.contains(&playbook.name) {
                     document.note(
@@ -265,7 +249,7 @@ impl<'a> Loader<'a> {
         };
         self.config.defaults.check_as_defaults(&known, &mut self.config_document);
         let (mut rules, mut names) = (Vec::new(), HashSet::new());
-        let built_in = BUILT_IN_RULES
+        let built_in = built_in::RULES
             .map(|text| Document::parse("built-in rules".into(), text).expect("the built-in rules are valid"));
         let own = self.documents("rules", &self.config.rules);
         let own_files = own.len();
@@ -297,33 +281,6 @@ impl<'a> Loader<'a> {
     }
 }
 
-fn built_in_playbooks() -> IndexMap<String, Arc<Playbook>> {
-    let mut playbooks = IndexMap::<_, Arc<_>>::new();
-    for text in BUILT_IN_PLAYBOOKS {
-        let mut playbook: Playbook = serde_saphyr::from_str(text).expect("a built-in playbook is valid");
-        if let Some(base) = playbook.extends.as_ref().and_then(|name| playbooks.get(name)) {
-            playbook = playbook.extending(base);
-        }
-        playbooks.insert(playbook.name.clone(), Arc::new(playbook));
-    }
-    playbooks
-}
-
-fn with_its_base(
-    own: Playbook,
-    built_in: &IndexMap<String, Arc<Playbook>>,
-    document: &mut Document,
-) -> Option<Playbook> {
-    let Some(name) = &own.extends else { return Some(own) };
-    let fitting = || built_in.values().filter(|base| base.target == own.target);
-    let Some(base) = fitting().find(|base| base.name == *name) else {
-        let fix = text::suggest(name, fitting().map(|base| base.name.as_str()));
-        document.note("extends", format!("there is no built-in playbook `{name}` for this kind of target"), fix);
-        return None;
-    };
-    Some(own.clone().extending(base))
-}
-
 fn yaml_files(path: &Path) -> io::Result<Vec<PathBuf>> {
     if !fs::metadata(path)?.is_dir() {
         return Ok(vec![path.into()]);
@@ -342,18 +299,4 @@ fn yaml_files(path: &Path) -> io::Result<Vec<PathBuf>> {
     }
     files.sort();
     Ok(files)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn built_in_playbooks_pass_the_check() {
-        for (text, playbook) in BUILT_IN_PLAYBOOKS.into_iter().zip(built_in_playbooks().values()) {
-            let mut document = Document::parse("built-in".into(), text).unwrap();
-            playbook_check::check(playbook, &Policy::built_in(), &Redactor::default(), &mut document);
-            assert_eq!(document.problems, []);
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! The config, rules and playbooks: loaded and checked once, and pure from then on.
 
+mod built_in;
 pub mod config;
 mod config_check;
 mod inventory;

@@ -32,7 +32,16 @@ impl Workers {
         let (runs, assessment) = match self.catalog.site(&session.target) {
             Ok(site) => {
                 let (runs, assessment) = self.examine(opening, &site).await;
-                (runs, self.prepare_remedies(assessment, &site).await)
+                let is_out_of_reach =
+                    !runs.is_empty() && runs.iter().all(|run| matches!(run.ran.exit, Exit::Unreachable(_)));
+                (
+                    runs,
+                    if is_out_of_reach {
+                        Assessment::default()
+                    } else {
+                        self.prepare_remedies(assessment, &site).await
+                    },
+                )
             }
             Err(why) => (vec![ProbeRun::not_run("inventory", Exit::Unreachable(why))], Assessment::default()),
         };

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The exporter serves `work/metrics`, and fails while there is no such file.
-async fn exporter(file: PathBuf) -> String {
+pub async fn exporter(file: PathBuf) -> String {
     let (listener, file) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(file));
     let address = listener.local_addr().unwrap().to_string();
     let metrics = get(async move || fs::read_to_string(&*file).map_err(|_| StatusCode::SERVICE_UNAVAILABLE));
@@ -45,7 +45,7 @@ async fn firing(remedy: Value) -> (Stanch, String, (Prometheus, Alertmanager)) {
     (stanch, id, (prometheus, alertmanager))
 }
 
-async fn wait_for_series(prometheus: &Prometheus, count: usize) {
+pub async fn wait_for_series(prometheus: &Prometheus, count: usize) {
     let (client, url) = (
         reqwest::Client::builder().no_proxy().build().unwrap(),
         format!("{}/api/v1/query?query=errors>0", prometheus.url()),

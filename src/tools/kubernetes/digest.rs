@@ -2,22 +2,19 @@
 //!
 //! Playbooks match on these lines: `docs/kubernetes.md` describes them.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::collections::HashSet;
 
 use jiff::Timestamp;
-use regex::Regex;
+
 use serde_json::Value;
 
 use super::{
     api::{NODES, PODS, Resource},
     json::{Fields, ago, plain},
+    variable::variable,
     workload::{Workload, containers, is_crashing, is_ready, is_well, last_failure},
 };
-use crate::{
-    alert::Kind,
-    period::Period,
-    text::{self, fixed_regex},
-};
+use crate::{alert::Kind, period::Period, text};
 
 const MAX_PODS: usize = 4;
 const MAX_REVISIONS: usize = 3;
@@ -29,14 +26,12 @@ const MAX_MESSAGE: usize = 300;
 /// A failure or a rollout older than this is not today's.
 const RECENT: Period = Period::minutes(120);
 
-pub const HIDDEN: &str = "(hidden)";
-
 fn message(text: &str) -> String {
     if text.is_empty() { String::new() } else { format!(": {}", text::clip(&text::one_line(text), MAX_MESSAGE)) }
 }
 
 /// ` name=value` for each of the fields that is there.
-fn pairs(object: &Value, fields: &[(&str, &str)]) -> String {
+pub fn pairs(object: &Value, fields: &[(&str, &str)]) -> String {
     let value = |value: &Value| match value.as_object() {
         Some(map) => map.iter().map(|(name, value)| format!("{name}:{}", plain(value))).collect::<Vec<_>>().join(","),
         None => plain(value),
@@ -46,28 +41,6 @@ fn pairs(object: &Value, fields: &[(&str, &str)]) -> String {
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| format!(" {name}={}", text::clip(&value, MAX_MESSAGE)))
         .collect()
-}
-
-/// A literal value is shown only if neither its name nor its form could be a secret's.
-pub fn variable(variable: &Value) -> String {
-    static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-        fixed_regex("(?i-u)key|pass|pw|secret|token|cred|auth|dsn|salt|sign|private|cert|pin|licen|login|user|code|otp")
-    });
-    static ADDRESS_NAME: LazyLock<Regex> = LazyLock::new(|| fixed_regex("(?i-u)host|addr|server|endpoint|url|uri"));
-    static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
-        fixed_regex("^(?:[0-9.]{0,5}[a-zA-Z]{0,2}|(?i-u:true|false|debug|info|warn|error|production|staging))$")
-    });
-    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| fixed_regex("^(?:[a-z]+://)?[a-z0-9.-]+(?::[0-9]{1,5})?/?$"));
-    let name = variable.text("/name");
-    let is_harmless = |value| PLAIN.is_match(value) || (ADDRESS_NAME.is_match(name) && ADDRESS.is_match(value));
-    match (variable["value"].as_str(), variable["valueFrom"].as_object().and_then(|from| from.iter().next())) {
-        (_, Some((source, reference))) => format!(
-            "(from {source}{})",
-            pairs(reference, &[("name", "/name"), ("key", "/key"), ("field", "/fieldPath")])
-        ),
-        (Some(value), None) if SECRET_NAME.is_match(name) || !is_harmless(value) => HIDDEN.into(),
-        (value, None) => value.unwrap_or_default().into(),
-    }
 }
 
 /// The one line that a list shows.
@@ -319,29 +292,4 @@ pub fn events(mut events: Vec<Value>) -> Vec<String> {
         )
     };
     events.iter().filter(is_new).take(MAX_EVENTS).map(line).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn only_plainly_harmless_variables_are_shown() {
-        for (name, value, shown) in [
-            ("PORT", "8080", true),
-            ("DB_HOST", "db.shop.svc", true),
-            ("DB_PW", "8462", false),
-            ("DB", "admin:12345", false),
-            ("SMTP", "correct.horse.battery", false),
-            ("CARD", "84629173", false),
-            ("API_URL", "http://api:80", true),
-            ("PIN", "1234", false),
-            ("MOTTO", "hunter2", false),
-            ("URL", "http://a:b@c", false),
-        ] {
-            assert_eq!(variable(&json!({"name": name, "value": value})), if shown { value } else { HIDDEN });
-        }
-    }
 }

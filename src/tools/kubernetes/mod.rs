@@ -11,6 +11,7 @@ mod permissions;
 mod preview;
 mod read;
 mod readiness;
+mod variable;
 mod workload;
 
 use std::{
@@ -111,13 +112,13 @@ impl Clusters {
             stdout.push(lines.join("\n").as_bytes());
             Ok(Exit::Status(status))
         };
+        let is_a_look = matches!(job.operation, Operation::Get(_) | Operation::Logs(_) | Operation::Ready { .. });
         match timeout(job.timeout.0, work).await {
+            Err(_) if is_a_look => silent(cluster).into(),
             Err(_) => Exit::TimedOut(job.timeout),
             Ok(Ok(exit)) => exit,
             // To a read, that something is not there is an answer.
-            Ok(Err(Failure::NotFound(what)))
-                if matches!(job.operation, Operation::Get(_) | Operation::Logs(_) | Operation::Ready { .. }) =>
-            {
+            Ok(Err(Failure::NotFound(what))) if is_a_look => {
                 stderr.push(format!("not found: {what}").as_bytes());
                 Exit::Status(1)
             }

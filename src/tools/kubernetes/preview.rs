@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    digest::{self, HIDDEN},
     json::{Fields, plain},
+    variable::{HIDDEN, variable},
 };
 
 /// A leaf's value, and how it may be shown.
@@ -36,7 +36,7 @@ fn flatten<'v>(value: &'v Value, path: &str, leaves: &mut Leaves<'v>) {
             for item in items {
                 let place = format!("{path}[{}]", item.text("/name"));
                 match path.rsplit('.').next() {
-                    Some("env") => drop(leaves.insert(place, (item, digest::variable(item)))),
+                    Some("env") => drop(leaves.insert(place, (item, variable(item)))),
                     Some("httpHeaders") => drop(leaves.insert(place, (item, HIDDEN.into()))),
                     _ => flatten(item, &place, leaves),
                 }

@@ -6,8 +6,10 @@ use super::{CRASHES, SERVES, Shop, action, template};
 use crate::{
     fixture::{assert_says, card_saying, thread_saying},
     model::report,
+    prometheus::{exporter, wait_for_series},
     support::{
         model::{Reply, ScriptedModel},
+        monitoring::{Alertmanager, Prometheus},
         slack::FakeSlack,
         wait::until,
     },
@@ -259,4 +261,27 @@ async fn a_stateful_sets_stuck_pod_goes_with_its_rollback() {
         &shop.stanch.ends(&id, "fixed").await,
         &["roll back statefulset/db from revision 2 to 1, and evict pod/db-0"],
     );
+}
+
+#[tokio::test]
+#[ignore = "needs the cluster, and the lab"]
+async fn in_the_lab_series_that_end_with_their_pod_leave_it_to_the_check() {
+    let mut shop = Shop::new().await;
+    let alert = shop.bad_rollout().await;
+    shop.stanch.write("work/metrics", &format!("errors{{pod={}}} 1\n", alert["pod"]));
+    let (instance, alertmanager) =
+        (exporter(shop.stanch.path("work/metrics")).await, Alertmanager::start_discarding().await);
+    let rules = "groups:\n- {name: pods, rules: [{alert: KubePodCrashLooping, expr: errors > 0}]}\n";
+    let prometheus = Prometheus::start(&instance, rules, &alertmanager).await;
+    wait_for_series(&prometheus, 1).await;
+    shop.stanch.config["prometheus"] = json!({"url": prometheus.url()});
+    shop.stanch.start().await;
+    let id = shop
+        .stanch
+        .fire(json!({"alertname": alert["alertname"], "namespace": alert["namespace"], "pod": alert["pod"]}))
+        .await;
+    shop.stanch.approve(&id).await;
+    check_passes(&shop, &id).await;
+    shop.stanch.write("work/metrics", "");
+    assert_says(&shop.stanch.ends(&id, "fixed").await, &["series ended with its pod"]);
 }

@@ -64,21 +64,48 @@ async fn a_pod_that_dies_during_a_change_leaves_its_result_unknown() {
 }
 
 #[tokio::test]
-async fn an_api_server_that_is_down_fails_the_session_with_advice() {
+#[ignore = "needs the cluster"]
+async fn an_image_with_no_shell_runs_one_plain_command() {
+    let mut shop = Shop::new().await;
+    // To the runtime, a path with nothing on it is an image with no shell.
+    let bare = json!({"command": ["/bin/sleep", "999"], "env": [{"name": "PATH", "value": "/nowhere"}]});
+    shop.deploy("web", 1, "", bare).await;
+    shop.namespace.kubectl(&["rollout", "status", "deployment/web"]).await;
+    let calls = vec![execute("/bin/uname"), execute("df"), execute("df | head")];
+    let (_model, id) = shop.investigate(vec![Reply::calls(calls), report("It is bare.")]).await;
+    let says = ["Linux", "the image has no program `df`, and no shell", "only one plain command"];
+    assert_says(&shop.stanch.ends(&id, "diagnosed").await, &says);
+}
+
+/// What a session shows when its cluster is at this port.
+async fn session_with_a_cluster_at(port: u16) -> (Stanch, String) {
     let mut stanch = Stanch::new();
     let kubeconfig = json!({
         "current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
-        "clusters": [{"name": "a", "cluster": {"server": format!("http://127.0.0.1:{}", free_port())}}],
+        "clusters": [{"name": "a", "cluster": {"server": format!("http://127.0.0.1:{port}")}}],
         "users": [{"name": "a", "user": {"token": "unused"}}],
     });
     stanch.write("kubeconfig", &kubeconfig.to_string());
     stanch.config["clusters"] = json!([{"name": "prod", "kubeconfig": "kubeconfig", "namespaces": "shop"}]);
+    stanch.config["limits"] = json!({"read_timeout": "1s"});
     stanch.start().await;
-    let id = stanch
-        .fire(json!({"alertname": "KubePodCrashLooping", "namespace": "shop", "pod": "web-7d4b9c8f6d-x2x2x"}))
-        .await;
-    assert_says(&stanch.ends(&id, "failed").await, &["deployment/web", "The API server of prod gave no answer"]);
+    let labels = json!({"alertname": "KubePodCrashLooping", "namespace": "shop", "pod": "web-7d4b9c8f6d-x2x2x"});
+    let shown = stanch.ends(&stanch.fire(labels).await, "failed").await;
+    (stanch, shown)
+}
+
+#[tokio::test]
+async fn an_api_server_that_is_down_fails_the_session_with_advice() {
+    let (stanch, shown) = session_with_a_cluster_at(free_port()).await;
+    assert_says(&shown, &["deployment/web", "The API server of prod gave no answer"]);
     assert_says(&stanch.cli(&["check", "--live"]).await.stderr, &["The API server of prod gave no answer"]);
+}
+
+#[tokio::test]
+async fn an_api_server_that_never_answers_does_too() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (_, shown) = session_with_a_cluster_at(silent.local_addr().unwrap().port()).await;
+    assert_says(&shown, &["deployment/web", "The API server of prod did not answer in time"]);
 }
 
 #[tokio::test]

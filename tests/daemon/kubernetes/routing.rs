@@ -72,7 +72,7 @@ async fn two_clusters_make_two_sessions_and_a_gone_pod_leads_to_its_owner() {
 
 #[tokio::test]
 #[ignore = "needs the cluster"]
-async fn in_a_pod_it_signs_in_as_the_pods_account() {
+async fn in_the_lab_it_signs_in_as_a_pods_account() {
     let mut shop = Shop::new().await;
     shop.serving(1).await;
     let kubeconfig: Value = serde_saphyr::from_str(&shop.stanch.read("kubeconfig")).unwrap();
