@@ -103,7 +103,9 @@ async fn alert_to_approval(kubeconfig: &Path) {
     stanch.start().await;
     for replicas in [2, 20] {
         let name = format!("web-of-{replicas}");
-        namespace.kubectl(&["create", "deployment", &name, "--image=absent", "--replicas=0", "--", "false"]).await;
+        namespace
+            .kubectl(&["create", "deployment", &name, "--image=localhost/busybox:1", "--replicas=0", "--", "false"])
+            .await;
         namespace.kubectl(&["rollout", "status", "deployment", &name]).await;
         namespace.kubectl(&["set", "image", "deployment", &name, "*=localhost/busybox:2"]).await;
         namespace.kubectl(&["scale", "deployment", &name, &format!("--replicas={replicas}")]).await;

@@ -1,6 +1,7 @@
 name: crash-loop
 target: kubernetes
 extends: workload
+fixed_when_ready: true
 title: "{{ target.kind }}/{{ target.name }} is crash looping"
 
 prompt: >-

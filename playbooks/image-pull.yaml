@@ -1,6 +1,7 @@
 name: image-pull
 target: kubernetes
 extends: workload
+fixed_when_ready: true
 title: "{{ target.kind }}/{{ target.name }} cannot pull its image"
 
 prompt: >-

@@ -1,6 +1,7 @@
 name: out-of-memory
 target: kubernetes
 extends: workload
+fixed_when_ready: true
 title: "{{ target.kind }}/{{ target.name }} ran out of memory"
 
 prompt: >-

@@ -1,6 +1,7 @@
 name: pending-pod
 target: kubernetes
 extends: workload
+fixed_when_ready: true
 title: "{{ target.kind }}/{{ target.name }} has a pod that is pending or not ready"
 
 prompt: >-

@@ -1,6 +1,7 @@
 name: stuck-rollout
 target: kubernetes
 extends: workload
+fixed_when_ready: true
 title: "The rollout of {{ target.kind }}/{{ target.name }} is stuck"
 
 findings:

@@ -13,7 +13,7 @@ rules:
     playbook: image-pull
 
   - name: built-in-pending-pod
-    match: ['alertname=~"KubePodNotReady|KubernetesPodNotHealthy"']
+    match: ['alertname=~"KubePodNotReady|KubernetesPodNotHealthy|KubeContainerWaiting|KubernetesStatefulsetDown|Kube.*ReplicasMismatch"']
     playbook: pending-pod
 
   - name: built-in-stuck-rollout

@@ -26,6 +26,8 @@ pub enum Operation {
     Ready {
         object: Object,
         without: Option<String>,
+        /// Once one of these is no longer as the change left it, the check says nothing of that change.
+        edited: Vec<Field>,
     },
     #[serde(untagged)]
     Shell(String),
@@ -101,9 +103,8 @@ pub struct Edit {
     pub object: Object,
     pub uid: String,
     pub fields: Vec<Field>,
-    /// The name and uid of each pod to evict afterwards. A StatefulSet never replaces one that is not ready.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub stuck_pods: Vec<(String, String)>,
+    /// Afterwards, its pods of earlier revisions that are not ready.
+    pub evicts_stuck_pods: bool,
 }
 
 /// A pod template can hold literal secrets, so it is stored by reference, and every value is compared by digest.
@@ -119,6 +120,8 @@ pub struct Field {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Content {
+    /// It is only compared.
+    Kept,
     /// Null removes the field.
     Value(Value),
     /// The pod template of the ReplicaSet or ControllerRevision with this name.
@@ -194,8 +197,8 @@ impl fmt::Display for Operation {
                 )
             }
             Self::Evict { pod, .. } => write!(f, "evict pod/{pod}"),
-            Self::Ready { object, without: None } => write!(f, "{object} is ready"),
-            Self::Ready { object, without: Some(_) } => write!(f, "{object} is ready without that pod"),
+            Self::Ready { object, without: None, .. } => write!(f, "{object} is ready"),
+            Self::Ready { object, without: Some(_), .. } => write!(f, "{object} is ready without that pod"),
         }
     }
 }

@@ -28,6 +28,9 @@ pub struct Playbook {
     /// A built-in playbook whose probes, findings and remedies this one has too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extends: Option<String>,
+    /// Its alerts are about pods that are not ready, so the check of any action on the workload speaks for them.
+    #[serde(default)]
+    pub fixed_when_ready: bool,
     /// The headline in chat. Without one, the alert's name serves.
     pub title: Option<String>,
     #[serde(default)]
@@ -146,6 +149,7 @@ impl Playbook {
         self.probes = base.probes.clone().into_iter().chain(self.probes).collect();
         self.remedies = base.remedies.clone().into_iter().chain(self.remedies).collect();
         self.findings.extend(base.findings.iter().cloned());
+        self.fixed_when_ready |= base.fixed_when_ready;
         Self { title: self.title.or(base.title.clone()), prompt: self.prompt.or(base.prompt.clone()), ..self }
     }
 

@@ -17,7 +17,7 @@ use crate::{
 pub struct Site<'a> {
     pub target: &'a Target,
     pub place: Place<'a>,
-    pub(super) policy: &'a Policy,
+    pub policy: &'a Policy,
     pub(super) redactor: &'a Redactor,
 }
 

@@ -212,8 +212,11 @@ fn evidence(probes: &[Probe], assessment: &Assessment) -> Vec<Note> {
 /// Only what differs from the check before.
 fn check(before: &Verification, step: Option<&Step>, reading: Option<&Reading>) -> Vec<Note> {
     let turned = step.filter(|step| step.succeeded() != before.passing_since.is_some());
-    let turned = turned
-        .map(|step| Note::step(if step.succeeded() { "The check passes" } else { "The check fails again" }, step));
+    let turned = turned.map(|step| match step.exit {
+        Exit::Status(0) => Note::step("The check passes", step),
+        Exit::Status(_) => Note::step("The check fails again", step),
+        _ => Note::step("The check cannot tell", step),
+    });
     let read = reading.filter(|reading| before.reading.as_ref() != Some(*reading)).map(|reading| match reading {
         Reading::Cleared => "In Prometheus, the alert's expression has cleared, and its series still report.".into(),
         Reading::Firing { .. } => "Waiting for the alert's expression to clear in Prometheus.".into(),

@@ -11,7 +11,7 @@ mod redact;
 pub mod shell;
 mod usage;
 
-use std::fmt;
+use std::{fmt, path::Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -129,13 +129,40 @@ impl Policy {
 
     /// `target` is the one machine, besides loopback, that the command may send a request to.
     pub fn judge(&self, command: &str, target: Option<&HostName>) -> Judged {
-        judge::judge(self, command.trim_ascii(), target)
+        judge::judge(self, &self.paths, command.trim_ascii(), target)
+    }
+
+    /// What it adds to the verdict that a container mounts `secrets`. Its image may set any folder above them to work in.
+    pub fn judge_beside(&self, command: &str, secrets: &[String], working_folder: Option<&str>) -> Verdict {
+        if secrets.is_empty() {
+            return Verdict::allow();
+        }
+        let mut paths = self.paths.clone();
+        secrets.iter().for_each(|path| paths.protect(path));
+        let above = secrets.iter().flat_map(|path| Path::new(path).ancestors().skip(1)).filter_map(Path::to_str);
+        let from = |folder: &str| format!("cd '{}' && {command}", folder.replace('\'', ""));
+        let commands = working_folder.map_or_else(|| above.map(from).collect(), |folder| vec![from(folder)]);
+        Verdict::strictest(commands.iter().map(|command| judge::judge(self, &paths, command, None).verdict))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_mounted_secret_is_a_credential() {
+        let (policy, secrets) = (Policy::built_in(), ["/srv/app/conf".into()]);
+        for command in
+            ["cat /srv/app/conf/db", "cat conf/..data/db", "grep -r x /srv", "head /srv/*/*/*", "cat app/conf/db"]
+        {
+            assert_ne!(policy.judge_beside(command, &secrets, None).level, Level::Allow, "{command}");
+        }
+        assert_eq!(policy.judge_beside("cat db", &secrets, Some("/srv/app/conf")).level, Level::Deny);
+        for command in ["df -h", "tail /var/log/app/x.log", "cat /srv/app/version", "ps | head"] {
+            assert_eq!(policy.judge_beside(command, &secrets, None).level, Level::Allow, "{command}");
+        }
+    }
 
     #[test]
     fn every_built_in_example_gets_its_verdict() {

@@ -29,7 +29,7 @@ pub struct PathLists {
     disks: Vec<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Paths {
     credentials: Vec<Pattern>,
     public: Vec<String>,
@@ -42,6 +42,7 @@ pub struct Paths {
     own: Vec<Vec<String>>,
 }
 
+#[derive(Clone)]
 struct Pattern {
     segments: Vec<String>,
     whole_folder: bool,

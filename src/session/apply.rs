@@ -8,7 +8,7 @@ use super::{
     Case, CaseOpening, Change, Conversation, Ending, Event, Exit, Gate, Phase, Probe, Proposal, Proposer, Record,
     Session, SessionId, conversation::Urgency, prompt,
 };
-use crate::catalog::{Assessment, Plan};
+use crate::catalog::{Assessment, Operation, Plan};
 
 impl Case {
     fn new(opening: &Arc<CaseOpening>) -> Self {
@@ -21,12 +21,14 @@ impl Case {
     }
 
     /// Whether a change for `own` is also for this alert: the same remedy with the same check, or the same fault.
-    fn shares(&self, proposal: &Proposal, own: &CaseOpening) -> bool {
+    pub(super) fn shares(&self, proposal: &Proposal, own: &CaseOpening) -> bool {
         let mut remedies = self.assessment.iter().flat_map(|assessment| assessment.remedies.values());
         let fault = |case: &CaseOpening| case.alert.labels.clone().into_iter().filter(|(name, _)| name != "severity");
-        let same = |plan: &Plan| plan.is_like(&proposal.plan) && plan.verify == proposal.plan.verify;
+        let check = |plan: &Plan| plan.verify.as_ref().map(ToString::to_string);
+        let same = |plan: &Plan| plan.is_like(&proposal.plan) && check(plan) == check(&proposal.plan);
         (proposal.plan.verify.is_some() && remedies.any(same))
             || self.opening.is_twin_of(own)
+            || (self.opening.playbook.fixed_when_ready && matches!(proposal.plan.verify, Some(Operation::Ready { .. })))
             || fault(&self.opening).eq(fault(own))
     }
 }

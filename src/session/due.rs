@@ -135,7 +135,14 @@ impl Session {
     }
 
     fn unprobed(&self) -> impl Iterator<Item = usize> {
-        let waiting = || self.firing().filter(|(_, case)| case.assessment.is_none());
+        // In the middle of a rollout, a probe would blame the change itself, and prepare remedies that are soon stale.
+        let rollout = self.active_change().filter(|change| change.started_at.is_some() && self.target.host().is_none());
+        let must_wait = move |case: &Case| {
+            rollout.is_some_and(|change| {
+                self.cases.get(change.proposal.case).is_some_and(|own| !case.shares(&change.proposal, &own.opening))
+            })
+        };
+        let waiting = move || self.firing().filter(move |(_, case)| case.assessment.is_none() && !must_wait(case));
         waiting()
             .filter(move |(index, case)| {
                 !waiting().any(|(other, twin)| other < *index && twin.opening.is_twin_of(&case.opening))

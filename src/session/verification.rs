@@ -92,7 +92,16 @@ impl Verification {
             let held_at = proposal.hold.after(*self.passing_since.get_or_insert(at));
             return self.confirm(proposal, reading, Period::between(held_at, at)).filter(|_| at >= held_at);
         };
-        let (summary, settled) = (failed.summary(), at >= proposal.plan.settle.after(self.began));
+        if let (Exit::Refused(why), Some(Operation::Ready { .. })) = (&failed.exit, &proposal.plan.verify) {
+            return Some(Conclusion::Unverified(why.clone()));
+        }
+        // A check that has passed, and then cannot tell for a while, gets the time to settle once more.
+        let second_chance = self
+            .first_passed
+            .filter(|_| matches!(failed.exit, Exit::Lost(_)))
+            .map(|passed| proposal.hold.after(passed));
+        let (summary, settled) =
+            (failed.summary(), at >= proposal.plan.settle.after(second_chance.unwrap_or(self.began)));
         // 126 and 127 are the shell's way to say that it could not run the program.
         let ran = matches!(failed.exit, Exit::Status(status) if ![126, 127].contains(&status));
         match (ran, self.passing_since.take()) {

@@ -73,7 +73,9 @@ impl Tools {
         let (mut stdout, mut stderr) = (Capture::new(redactor), Capture::new(redactor));
         let (script, captures) = (|| format!("{PREAMBLE} {}", job.operation), [&mut stdout, &mut stderr]);
         let mut exit = match (site.place, job.operation) {
-            (Place::Cluster(target, cluster), _) => Box::pin(self.clusters.run(target, cluster, job, captures)).await,
+            (Place::Cluster(target, cluster), _) => {
+                Box::pin(self.clusters.run(target, cluster, site.policy, job, captures)).await
+            }
             (Place::Host(name, Host { ssh: Some(ssh), .. }), Operation::Shell(_)) => {
                 self.ssh.run(name, ssh, &script(), job, captures).await
             }
@@ -91,8 +93,11 @@ impl Tools {
     /// The plan in the exact form that people approve. In a cluster, that takes a dry run.
     pub async fn prepare(&self, site: &Site<'_>, draft: &Plan, redactor: &Redactor) -> Result<Plan, String> {
         let Place::Cluster(target, cluster) = site.place else { return Ok(draft.clone()) };
-        let mut plan =
-            self.clusters.prepare(target, cluster, draft).await.map_err(|why| redactor.redact(&why).into_owned())?;
+        let mut plan = self
+            .clusters
+            .prepare(target, cluster, site.policy, draft)
+            .await
+            .map_err(|why| redactor.redact(&why).into_owned())?;
         plan.preview.iter_mut().chain(&mut plan.warnings).for_each(|line| redactor.redact_in_place(line));
         Ok(plan)
     }
@@ -100,7 +105,7 @@ impl Tools {
     /// Whether a change could still be made as it was approved. The exit says why not.
     pub async fn rehearse(&self, site: &Site<'_>, operation: &Operation, redactor: &Redactor) -> Result<(), Exit> {
         let Place::Cluster(target, cluster) = site.place else { return Ok(()) };
-        self.clusters.rehearse(target, cluster, operation).await.map_err(|exit| redacted(exit, redactor))
+        self.clusters.rehearse(target, cluster, site.policy, operation).await.map_err(|exit| redacted(exit, redactor))
     }
 
     /// The target as sessions name it: a pod counts as its workload, and the only cluster goes unnamed.

@@ -55,7 +55,7 @@ impl Judge<'_> {
         };
         let is_credential = |name: &&str| {
             let is_file = (shows_files || name.contains('/') || name.starts_with("id_")) && !name.starts_with("//");
-            is_file && self.policy.paths.is_credential(name)
+            is_file && self.paths.is_credential(name)
         };
         let mut previous = "";
         for text in arguments.iter().map(|argument| argument.text.as_str()) {
@@ -81,9 +81,9 @@ impl Judge<'_> {
                     .last()
                     .filter(|_| !text.starts_with(['/', '~']))
                     .map(|folder| format!("{folder}/{text}"));
-                self.policy.paths.is_system_tree(within.as_deref().unwrap_or(text))
+                self.paths.is_system_tree(within.as_deref().unwrap_or(text))
             }
-            Kind::Disk => self.policy.paths.is_disk(text.strip_prefix("of=").unwrap_or(text)),
+            Kind::Disk => self.paths.is_disk(text.strip_prefix("of=").unwrap_or(text)),
             other => other.fits(&Argument::literal(text), usage.ignore_case),
         };
         usage.required.iter().all(|names| names.iter().any(|name| usage.likely_has(name, arguments)))

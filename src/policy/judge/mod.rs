@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use super::{
     Judged, Level, Policy, REDACTION_MARK, Verdict,
     argument::{Argument, Printed, SOME_NUMBER, SOME_WORD, STREAM, Shape},
+    paths::Paths,
     shell::{self, Body, Command, Joiner, Piece, Redirect, Script, Word},
 };
 use crate::alert::HostName;
@@ -19,9 +20,10 @@ const MAX_FOLDERS: usize = 4;
 const PLAIN_NAMES: [&str; 10] = ["LOG", "LOGFILE", "FILE", "DIR", "PID", "POD", "NS", "UNIT", "SVC", "SERVICE"];
 const MAX_NESTING: usize = 12;
 
-pub fn judge(policy: &Policy, command: &str, target: Option<&HostName>) -> Judged {
+pub fn judge(policy: &Policy, paths: &Paths, command: &str, target: Option<&HostName>) -> Judged {
     let mut judge = Judge {
         policy,
+        paths,
         target,
         variables: HashMap::new(),
         calls: 0,
@@ -55,6 +57,7 @@ pub fn judge(policy: &Policy, command: &str, target: Option<&HostName>) -> Judge
 
 struct Judge<'a> {
     policy: &'a Policy,
+    paths: &'a Paths,
     target: Option<&'a HostName>,
     variables: HashMap<String, Argument>,
     calls: usize,
@@ -216,7 +219,7 @@ impl Judge<'_> {
             }
             Redirect::Write { to, .. } => match self.expand(to, true) {
                 file if file.as_literal() == Some("/dev/null") => Verdict::allow(),
-                file if self.policy.paths.is_disk(&file.text) => {
+                file if self.paths.is_disk(&file.text) => {
                     Verdict::deny(format!("it overwrites the disk `{}`", file.text))
                 }
                 file => Verdict::ask(format!("it writes to `{}`", file.text)),
@@ -232,7 +235,7 @@ impl Judge<'_> {
         }
         let folders = self.folders.iter().filter(|_| !file.text.starts_with('/'));
         let within = folders.map(|folder| Argument { text: format!("{folder}/{}", file.text), shape: file.shape });
-        Verdict::strictest(within.chain([file.clone()]).map(|file| self.policy.paths.reading(&file)))
+        Verdict::strictest(within.chain([file.clone()]).map(|file| self.paths.reading(&file)))
     }
 
     /// The shell `splits` a word everywhere but in an assignment.

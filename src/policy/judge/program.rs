@@ -150,7 +150,7 @@ impl Judge<'_> {
             )
         });
         let is_config = |(kind, file): &(&Kind, Argument)| {
-            matches!(kind, Kind::File | Kind::Tree) && !self.policy.paths.is_log(&file.text)
+            matches!(kind, Kind::File | Kind::Tree) && !self.paths.is_log(&file.text)
         };
         self.read_config |= call.words.iter().any(is_config);
         let mut searches = call
@@ -173,7 +173,7 @@ impl Judge<'_> {
             Kind::File if word.as_literal() == Some(STREAM) => Verdict::allow(),
             Kind::File => self.reading(word),
             Kind::Tree if word.text.contains(SOME_NUMBER) => uncertain(&word.text),
-            Kind::Tree => self.policy.paths.reading_tree(word),
+            Kind::Tree => self.paths.reading_tree(word),
             Kind::Url => self.url(word),
             Kind::Host => self.reaching(&word.text, HostName::from_address(&word.text)),
             Kind::Shell => self.shell_string(&word.text),
@@ -226,7 +226,7 @@ impl Judge<'_> {
         if !plain || (url.shape != Shape::Literal && path.is_empty()) {
             return Verdict::ask(format!("`{}` is not a plain HTTP address", url.text));
         }
-        let doubt = self.policy.paths.doubtful_word_in_url(&url.text[start.len() - path.len()..]);
+        let doubt = self.paths.doubtful_word_in_url(&url.text[start.len() - path.len()..]);
         let doubt =
             doubt.map(|word| Verdict::ask(format!("a request for `{word}` may change something, or show secrets")));
         doubt.into_iter().fold(self.reaching(authority, HostName::from_address(authority)), Verdict::and)

@@ -9,7 +9,7 @@ use super::{
     json::{Fields, plain},
     preview,
     readiness::{self, LONGEST_HOLD},
-    workload::{Workload, is_live, is_well},
+    workload::{Workload, is_live, is_ready},
 };
 use crate::{
     alert::{Kind, Object},
@@ -85,13 +85,17 @@ async fn eviction(
     pod: Option<&str>,
     draft: &Plan,
 ) -> Result<Plan, Failure> {
-    if target.kind == Kind::Node {
-        return refuse("a node's session removes no pods".into());
+    if matches!(target.kind, Kind::Node | Kind::PersistentVolumeClaim) {
+        return refuse(format!("the pods of {target} belong to their workloads, so its session removes none"));
     }
     let pod = workload.pod(pod, |_| true)?;
     edit::evict(api, pod.name(), pod.uid(), Mode::DryRun).await?;
     let comes_back = pod.controller().is_some();
-    let verify = comes_back.then(|| Operation::Ready { object: target.clone(), without: Some(pod.uid().into()) });
+    let verify = comes_back.then(|| Operation::Ready {
+        object: target.clone(),
+        without: Some(pod.uid().into()),
+        edited: Vec::new(),
+    });
     let warnings = Vec::from_iter((!comes_back).then(|| "Nothing manages this pod, so it will not come back.".into()));
     Ok(Plan {
         warnings,
@@ -106,7 +110,7 @@ async fn edited(
     action: &Action,
     draft: &Plan,
 ) -> Result<Plan, Failure> {
-    let Sketch { what, contents, undo } = sketch(target, workload, action)?;
+    let Sketch { what, mut contents, undo } = sketch(target, workload, action)?;
     let borrowed: Vec<_> = contents.iter().map(|(path, content)| (path.as_slice(), content)).collect();
     let (before, after) =
         (&workload.object, edit::write(api, target, &workload.object, &borrowed, Mode::DryRun).await?);
@@ -114,19 +118,30 @@ async fn edited(
     if preview.is_empty() {
         return refuse(format!("to {what} would change nothing"));
     }
+    let new_template = before["spec"]["template"] != after["spec"]["template"];
+    let by_hand = new_template
+        && (before.text("/spec/updateStrategy/type") == "OnDelete"
+            || before.number("/spec/updateStrategy/rollingUpdate/partition") > 0);
+    let evicts_stuck_pods = new_template && !by_hand && before.text("/spec/podManagementPolicy") == "OrderedReady";
+    // The pods come from the whole template, so the approval, the check and the undo are about all of it.
+    let template = path(&["spec", "template"]);
+    if new_template && contents.iter().all(|(path, _)| *path != template) {
+        contents.push((template, Content::Kept));
+    }
     let edit = |what: String, from: &Value, to: &Value, content: &dyn Fn(&[String], &Content) -> Content| {
         let field = |(path, forward): &(Vec<String>, Content)| Field {
             path: path.clone(),
             digest_before: digest_of(value_at(from, path)),
-            content: content(path, forward),
+            content: if *forward == Content::Kept { Content::Kept } else { content(path, forward) },
             digest_after: digest_of(value_at(to, path)),
         };
+        let what = if evicts_stuck_pods { format!("{what}, and evict its old pods that are not ready") } else { what };
         Edit {
             what,
             object: target.clone(),
             uid: before.uid().into(),
             fields: contents.iter().map(field).collect(),
-            stuck_pods: Vec::new(),
+            evicts_stuck_pods,
         }
     };
     let undo = match undo {
@@ -138,31 +153,19 @@ async fn edited(
             Some(edit(what, &after, before, &|_, _| Content::TemplateOf(revision.clone())))
         }
     };
-    // A workload with no pods, or a cordoned node, is ready in no sense that would show an alert fixed.
-    let new_template = before["spec"]["template"] != after["spec"]["template"];
-    let by_hand = new_template
-        && (before.text("/spec/updateStrategy/type") == "OnDelete"
-            || before.number("/spec/updateStrategy/rollingUpdate/partition") > 0);
-    let checkable = !by_hand && !matches!(action, Action::Cordon {} | Action::Scale { replicas: 0 });
-    let verify = checkable.then(|| Operation::Ready { object: target.clone(), without: None });
-    let (mut command, mut warnings) =
+    let (command, mut warnings) =
         (edit(what, before, &after, &|_, forward| forward.clone()), warnings(api, target, before, action).await?);
+    // A workload with no pods, or a cordoned node, is ready in no sense that would show an alert fixed.
+    let checkable = !by_hand && !matches!(action, Action::Cordon {} | Action::Scale { replicas: 0 });
+    let verify =
+        checkable.then(|| Operation::Ready { object: target.clone(), without: None, edited: command.fields.clone() });
     warnings.extend(
         by_hand.then(|| "Its update strategy leaves some pods as they are, until someone removes them.".into()),
     );
-    if new_template && !by_hand && before.text("/spec/podManagementPolicy") == "OrderedReady" {
-        for pod in workload.pods.iter().filter(|pod| is_live(pod) && !is_well(pod)) {
-            match edit::evict(api, pod.name(), pod.uid(), Mode::DryRun).await {
-                Err(Failure::Refused(why)) => {
-                    warnings.push(format!("pod/{} will hold this up until someone deletes it: {why}", pod.name()))
-                }
-                tried => {
-                    tried?;
-                    command.what += &format!(", and evict pod/{}", pod.name());
-                    command.stuck_pods.push((pod.name().into(), pod.uid().into()));
-                }
-            }
-        }
+    if let Some(pod) = workload.pods.iter().find(|pod| evicts_stuck_pods && is_live(pod) && !is_ready(pod)) {
+        let refusal = edit::evict(api, pod.name(), pod.uid(), Mode::DryRun).await.err();
+        warnings
+            .extend(refusal.map(|why| format!("pod/{} will hold this up until someone deletes it: {why}", pod.name())));
     }
     Ok(Plan {
         preview,

@@ -1,6 +1,6 @@
 //! Makes an edit or an eviction, or tries it on the server without making it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use http::Method;
@@ -10,11 +10,11 @@ use super::{
     api::{Api, Failure, PODS, REPLICA_SETS, REVISIONS, Resource},
     json::Fields,
     readiness::is_observed,
-    workload::Revision,
+    workload::{Revision, Workload, is_live, is_ready},
 };
 use crate::{
     alert::{Kind, Object},
-    catalog::operation::{Content, Edit},
+    catalog::operation::{Content, Edit, Field},
 };
 
 /// Controllers write an object's status all the time. A write that loses to one has certainly not happened.
@@ -81,6 +81,7 @@ pub async fn write(
     let mut changed = current.clone();
     for (path, content) in contents {
         let value = match content {
+            Content::Kept => continue,
             Content::Value(value) => value.clone(),
             Content::TemplateOf(name) => {
                 Revision::of(
@@ -114,7 +115,7 @@ pub async fn apply(api: &Api<'_>, edit: &Edit, mode: Mode) -> Result<(), Failure
             )));
         }
         let tried = write(api, object, &current, &contents, Mode::DryRun).await.map_err(never_made)?;
-        if edit.fields.iter().any(|field| digest_of(value_at(&tried, &field.path)) != field.digest_after) {
+        if !edit.fields.iter().all(|field| stands(field, &tried)) {
             return Err(Failure::Refused(format!("{object} would no longer end up as it was shown")));
         }
         if mode == Mode::Real {
@@ -125,26 +126,35 @@ pub async fn apply(api: &Api<'_>, edit: &Edit, mode: Mode) -> Result<(), Failure
     .await
 }
 
-/// The edit has been made by now, so a refusal is only reported, and the check decides.
-pub async fn evict_stuck(api: &Api<'_>, edit: &Edit) -> Vec<String> {
-    // A controller that has not seen the edit would make the pod again from the old template.
-    let observed = async {
-        let unseen = async || {
-            api.get(Resource::of(edit.object.kind), &edit.object.name).await.is_ok_and(|object| !is_observed(&object))
-        };
-        while !edit.stuck_pods.is_empty() && unseen().await {
-            tokio::time::sleep(CONTROLLER_WAIT / 100).await;
-        }
-    };
-    let _ = tokio::time::timeout(CONTROLLER_WAIT, observed).await;
+pub fn stands(field: &Field, object: &Value) -> bool {
+    digest_of(value_at(object, &field.path)) == field.digest_after
+}
+
+/// A StatefulSet never replaces a pod that is not ready. Such a pod serves nothing, so nothing is lost with it.
+pub async fn evict_stuck(api: &Api<'_>, edit: &Edit) -> Result<Vec<String>, Failure> {
     let mut lines = Vec::new();
-    for (pod, uid) in &edit.stuck_pods {
-        lines.push(match evict(api, pod, uid, Mode::Real).await {
-            Ok(()) => format!("evicted pod/{pod}"),
-            Err(failure) => format!("could not evict pod/{pod}: {failure}"),
-        });
+    if !edit.evicts_stuck_pods {
+        return Ok(lines);
     }
-    lines
+    // A controller that has not seen the edit would make the pod again from the old template.
+    let (mut workload, began) = (Workload::load(api, &edit.object).await?, Instant::now());
+    while !is_observed(&workload.object) {
+        if began.elapsed() > CONTROLLER_WAIT {
+            return Err(Failure::Refused("its controller has not seen the edit".into()));
+        }
+        tokio::time::sleep(CONTROLLER_WAIT / 100).await;
+        workload = Workload::load(api, &edit.object).await?;
+    }
+    let is_old = |pod: &Value| {
+        pod.text("/metadata/labels/controller-revision-hash") != workload.object.text("/status/updateRevision")
+    };
+    for pod in workload.pods.iter().filter(|pod| is_live(pod) && !is_ready(pod) && is_old(pod)) {
+        match evict(api, pod.name(), pod.uid(), Mode::Real).await {
+            Ok(()) | Err(Failure::NotFound(_)) => lines.push(format!("evicted pod/{}", pod.name())),
+            Err(failure) => return Err(failure),
+        }
+    }
+    Ok(lines)
 }
 
 pub async fn retrying<T, F: Future<Output = Result<T, Failure>>>(attempt: impl Fn() -> F) -> Result<T, Failure> {

@@ -13,7 +13,10 @@ use super::{
 use crate::{
     alert::Object,
     catalog::operation::Exec,
-    policy::shell::{self, Body},
+    policy::{
+        Level, Policy,
+        shell::{self, Body},
+    },
     session::Exit,
     tools::{Job, Purpose, capture::Capture, local::drain},
 };
@@ -23,7 +26,13 @@ fn is_running(status: &Value) -> bool {
 }
 
 /// `exec` with its pod, container and uid filled in. Only the target's own pods can be entered.
-pub async fn pin(api: &Api<'_>, target: &Object, exec: &Exec) -> Result<Exec, Failure> {
+pub async fn pin(
+    api: &Api<'_>,
+    target: &Object,
+    exec: &Exec,
+    policy: &Policy,
+    purpose: Purpose,
+) -> Result<Exec, Failure> {
     let workload = Workload::load(api, target).await?;
     let pod = workload.pod(exec.pod.as_deref(), |pod| containers(pod).any(is_running))?;
     if exec.uid.as_deref().is_some_and(|uid| uid != pod.uid()) {
@@ -36,12 +45,40 @@ pub async fn pin(api: &Api<'_>, target: &Object, exec: &Exec) -> Result<Exec, Fa
             pod.name()
         )));
     }
+    let specs = pod.items("/spec/containers").iter().chain(pod.items("/spec/initContainers"));
+    let spec = specs.into_iter().find(|spec| spec["name"] == container).unwrap_or(&Value::Null);
+    let verdict = policy.judge_beside(&exec.command, &secret_mounts(pod, spec), spec["workingDir"].as_str());
+    if verdict.level > if purpose == Purpose::Read { Level::Allow } else { Level::Ask } {
+        return Err(Failure::Refused(format!("this container mounts a Secret, and {}", verdict.reason)));
+    }
     Ok(Exec {
         command: exec.command.clone(),
         pod: Some(pod.name().into()),
         container: Some(container.into()),
         uid: Some(pod.uid().into()),
     })
+}
+
+/// The policy already knows where a service account's token is.
+fn secret_mounts(pod: &Value, container: &Value) -> Vec<String> {
+    let is_secret = |volume: &&Value| {
+        let projects_one = volume
+            .items("/projected/sources")
+            .iter()
+            .any(|source| source["secret"].is_object() || source["serviceAccountToken"].is_object());
+        volume["secret"].is_object()
+            || volume["csi"].is_object()
+            || (projects_one && !volume.text("/name").starts_with("kube-api-access-"))
+    };
+    let mounts = |volume: &Value| {
+        container
+            .items("/volumeMounts")
+            .iter()
+            .filter(|mount| mount["name"] == volume["name"])
+            .map(|mount| mount.text("/mountPath").to_owned())
+            .collect::<Vec<_>>()
+    };
+    pod.items("/spec/volumes").iter().filter(is_secret).flat_map(mounts).collect()
 }
 
 pub async fn run(

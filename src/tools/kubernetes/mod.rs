@@ -30,10 +30,11 @@ use self::{
     readiness::Readiness,
     workload::Workload,
 };
-use super::{Job, Watch, capture::Capture};
+use super::{Job, Purpose, Watch, capture::Capture};
 use crate::{
     alert::{Kind, Object},
     catalog::{Operation, Plan, config::Cluster},
+    policy::Policy,
     session::Exit,
 };
 
@@ -71,6 +72,7 @@ impl Clusters {
         &self,
         target: &Object,
         cluster: &Cluster,
+        policy: &Policy,
         job: &Job<'_>,
         [stdout, stderr]: [&mut Capture<'_>; 2],
     ) -> Exit {
@@ -78,7 +80,13 @@ impl Clusters {
             let api = &Api { client: &self.client(cluster).await?, cluster, namespace: &target.namespace };
             let (lines, status) = match job.operation {
                 Operation::Exec(exec) => {
-                    return exec::run(api, &exec::pin(api, target, exec).await?, job, [stdout, stderr]).await;
+                    return exec::run(
+                        api,
+                        &exec::pin(api, target, exec, policy, job.purpose).await?,
+                        job,
+                        [stdout, stderr],
+                    )
+                    .await;
                 }
                 Operation::Logs(logs) => {
                     stderr.push(read::logs(api, target, logs, stdout).await?.as_bytes());
@@ -87,13 +95,19 @@ impl Clusters {
                 Operation::Get(get) => (read::get(api, target, get).await?, 0),
                 Operation::Edit(edit) => {
                     edit::apply(api, edit, Mode::Real).await?;
-                    (edit::evict_stuck(api, edit).await, 0)
+                    edit::evict_stuck(api, edit).await.map_or_else(
+                        |failure| (vec![format!("it was edited, but a stuck pod was not evicted: {failure}")], 1),
+                        |lines| (lines, 0),
+                    )
                 }
                 Operation::Evict { pod, uid } => {
                     edit::evict(api, pod, uid, Mode::Real).await.map(|()| (Vec::new(), 0))?
                 }
-                Operation::Ready { object, without } => {
+                Operation::Ready { object, without, edited } => {
                     let workload = Workload::load(api, object).await?;
+                    if job.watch != Watch::Before && !edited.iter().all(|field| edit::stands(field, &workload.object)) {
+                        return Err(Failure::Refused(format!("someone else has changed {object} since")));
+                    }
                     let lingers = workload.pods.iter().any(|pod| Some(pod.uid()) == without.as_deref());
                     match readiness::of(&workload, job.watch) {
                         Readiness::Unclear(why) => return Ok(Exit::Lost(why)),
@@ -127,12 +141,18 @@ impl Clusters {
     }
 
     /// The plan with its actions tried on the server, and its commands tied to one pod.
-    pub(super) async fn prepare(&self, target: &Object, cluster: &Cluster, draft: &Plan) -> Result<Plan, String> {
+    pub(super) async fn prepare(
+        &self,
+        target: &Object,
+        cluster: &Cluster,
+        policy: &Policy,
+        draft: &Plan,
+    ) -> Result<Plan, String> {
         within(cluster, PREPARE_TIMEOUT, async {
             let api = &Api { client: &self.client(cluster).await?, cluster, namespace: &target.namespace };
             let exec = match &draft.command {
                 Operation::Action(action) => return action::prepare(api, target, action, draft).await,
-                Operation::Exec(exec) => exec::pin(api, target, exec).await?,
+                Operation::Exec(exec) => exec::pin(api, target, exec, policy, Purpose::Change).await?,
                 _ => {
                     return Err(Failure::Refused(
                         "a change in a cluster is a `kubernetes_action` or a `pod_execute`".into(),
@@ -150,13 +170,19 @@ impl Clusters {
     }
 
     /// Whether an edit or eviction could still be made as it was approved. The exit says why not.
-    pub(super) async fn rehearse(&self, target: &Object, cluster: &Cluster, operation: &Operation) -> Result<(), Exit> {
+    pub(super) async fn rehearse(
+        &self,
+        target: &Object,
+        cluster: &Cluster,
+        policy: &Policy,
+        operation: &Operation,
+    ) -> Result<(), Exit> {
         let rehearsal = async {
             let api = &Api { client: &self.client(cluster).await?, cluster, namespace: &target.namespace };
             match operation {
                 Operation::Edit(edit) => edit::apply(api, edit, Mode::DryRun).await,
                 Operation::Evict { pod, uid } => edit::evict(api, pod, uid, Mode::DryRun).await,
-                Operation::Exec(exec) => exec::pin(api, target, exec).await.map(drop),
+                Operation::Exec(exec) => exec::pin(api, target, exec, policy, Purpose::Change).await.map(drop),
                 _ => Ok(()),
             }
         };

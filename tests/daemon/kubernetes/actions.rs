@@ -195,7 +195,7 @@ async fn check_passes(shop: &Shop, id: &str) {
 #[tokio::test]
 #[ignore = "needs the cluster"]
 async fn scaling_during_the_hold_undoes_nothing_and_no_pods_are_no_fix() {
-    for (replicas, settle, outcome) in [("--replicas=2", "50s", "fixed"), ("--replicas=0", "20s", "unverified")] {
+    for (replicas, settle, outcome) in [("--replicas=2", "50s", "fixed"), ("--replicas=0", "12s", "unverified")] {
         let mut shop = Shop::new().await;
         let alert = shop.bad_rollout().await;
         (shop.stanch.config["clusters"][0]["settle"], shop.stanch.config["defaults"]["hold"]) =
@@ -204,6 +204,7 @@ async fn scaling_during_the_hold_undoes_nothing_and_no_pods_are_no_fix() {
         let id = shop.stanch.fire(alert).await;
         shop.stanch.approve(&id).await;
         check_passes(&shop, &id).await;
+        assert_eq!(shop.stanch.fire(shop.alert("KubeDeploymentReplicasMismatch", "deployment", "web")).await, id);
         shop.namespace.kubectl(&["scale", "deployment/web", replicas]).await;
         shop.stanch.ends(&id, outcome).await;
         assert_eq!(shop.writes(), 1);
@@ -244,7 +245,7 @@ async fn a_rollback_skips_a_failed_hotfix_and_waits_for_a_pause_on_its_pod() {
 
 #[tokio::test]
 #[ignore = "needs the cluster"]
-async fn a_stateful_sets_stuck_pod_goes_with_its_rollback() {
+async fn a_stateful_sets_stuck_pod_goes_with_its_rollback_and_with_an_undo() {
     let mut shop = Shop::new().await;
     let set = |script| {
         let spec = json!({"selector": {"matchLabels": {"app": "db"}}, "template": template("db", script, json!({}))});
@@ -259,8 +260,22 @@ async fn a_stateful_sets_stuck_pod_goes_with_its_rollback() {
     shop.stanch.approve(&id).await;
     assert_says(
         &shop.stanch.ends(&id, "fixed").await,
-        &["roll back statefulset/db from revision 2 to 1, and evict pod/db-0"],
+        &["roll back statefulset/db from revision 2 to 1, and evict its old pods", "evicted pod/db-0"],
     );
+
+    shop.stanch.kill_9().await;
+    let model = ScriptedModel::turns(vec![
+        action(json!({"action": "set_image", "image": "localhost/busybox:9"})),
+        report("No."),
+    ])
+    .await;
+    shop.stanch.use_model(&model);
+    shop.stanch.config["clusters"][0]["settle"] = json!("10s");
+    shop.stanch.start().await;
+    let id = shop.stanch.fire(shop.alert("DbIsSlow", "statefulset", "db")).await;
+    shop.stanch.approve(&id).await;
+    assert_says(&shop.stanch.ends(&id, "undone").await, &["evicted pod/db-0"]);
+    shop.namespace.kubectl(&["rollout", "status", "statefulset/db"]).await;
 }
 
 #[tokio::test]
@@ -284,4 +299,19 @@ async fn in_the_lab_series_that_end_with_their_pod_leave_it_to_the_check() {
     check_passes(&shop, &id).await;
     shop.stanch.write("work/metrics", "");
     assert_says(&shop.stanch.ends(&id, "fixed").await, &["series ended with its pod"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the cluster"]
+async fn someone_elses_rollout_during_the_check_is_neither_undone_nor_claimed() {
+    let mut shop = Shop::new().await;
+    shop.deploy("web", 1, SERVES, json!({"resources": {"requests": {"cpu": "900"}}})).await;
+    shop.pods_saying("Unschedulable", 1).await;
+    let useless = action(json!({"action": "set_resources", "cpu_request": "800"}));
+    let (_model, id) = shop.investigate(vec![useless, report("Someone stepped in.")]).await;
+    shop.stanch.approve(&id).await;
+    shop.stanch.wait_for(&id, "verifying").await;
+    shop.namespace.kubectl(&["set", "env", "deployment/web", "HOTFIX=1"]).await;
+    assert_says(&shop.stanch.ends(&id, "unverified").await, &["someone else has changed deployment/web"]);
+    assert_eq!(shop.writes(), 1);
 }

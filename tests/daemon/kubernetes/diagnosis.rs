@@ -73,6 +73,9 @@ async fn the_model_reads_a_pod_and_never_a_secret() {
     shop.namespace.kubectl(&["create", "secret", "generic", "db", "--from-literal=word=marmalade"]).await;
     let variables = json!([{"name": "PORT", "value": "8080"}, {"name": "GREETING", "value": "marmalade"}]);
     shop.deploy("web", 1, SERVES, json!({"env": variables})).await;
+    let mounting = json!({"name": "app", "volumeMounts": [{"name": "db", "mountPath": "/srv/app"}]});
+    let patch = json!({"spec": {"template": {"spec": {"volumes": [{"name": "db", "secret": {"secretName": "db"}}], "containers": [mounting]}}}});
+    shop.namespace.kubectl(&["patch", "deployment/web", "--patch", &patch.to_string()]).await;
     shop.namespace.kubectl(&["rollout", "status", "deployment/web"]).await;
     let calls = Reply::calls(vec![
         ("kubernetes_get", json!({"kind": "pods"})),
@@ -80,6 +83,7 @@ async fn the_model_reads_a_pod_and_never_a_secret() {
         ("pod_logs", json!({"tail": 5, "since": "10m"})),
         ("ssh_execute", json!({"command": "hostname", "reason": "Look"})),
         execute("ls /nowhere"),
+        execute("cat /srv/app/word"),
         execute("cat /proc/1/environ"),
         execute("cat /var/run/secrets/kubernetes.io/serviceaccount/token"),
     ]);
@@ -93,7 +97,14 @@ async fn the_model_reads_a_pod_and_never_a_secret() {
     let told = requests[1].all_text();
     assert_says(
         &told,
-        &["PORT is 8080, GREETING is (hidden)", "does not read `secret`", "serving", "no such tool", "(exit 1)"],
+        &[
+            "PORT is 8080, GREETING is (hidden)",
+            "does not read `secret`",
+            "serving",
+            "no such tool",
+            "mounts a Secret",
+            "(exit 1)",
+        ],
     );
     assert_eq!(told.matches("nobody may approve").count(), 2, "{told}");
     assert!(!told.contains("marmalade") && !shown.contains("marmalade"));
