@@ -47,7 +47,7 @@ pub fn with_its_base(
         document.note("extends", format!("there is no built-in playbook `{name}` for this kind of target"), fix);
         return None;
     };
-    Some(own.clone().extending(base))
+    Some(own.extending(base))
 }
 
 #[cfg(test)]
@@ -59,7 +59,7 @@ mod tests {
     };
 
     #[test]
-    pub fn playbooks_pass_the_check() {
+    fn playbooks_pass_the_check() {
         for (text, playbook) in PLAYBOOKS.into_iter().zip(playbooks().values()) {
             let mut document = Document::parse("built-in".into(), text).unwrap();
             playbook_check::check(playbook, &Policy::built_in(), &Redactor::default(), &mut document);

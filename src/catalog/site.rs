@@ -18,7 +18,7 @@ pub struct Site<'a> {
     pub target: &'a Target,
     pub place: Place<'a>,
     pub policy: &'a Policy,
-    pub(super) redactor: &'a Redactor,
+    pub redactor: &'a Redactor,
 }
 
 #[derive(Clone, Copy)]

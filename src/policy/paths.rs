@@ -114,9 +114,13 @@ impl Paths {
             fixed_regex(r"(?:~|[.-](?:bak|old|orig|save|backup|prev|tmp|swp|rpmsave|rpmnew|dpkg-[a-z]+|[0-9]+))+$")
         });
         [text, &BACKUP_ENDING.replace(text, "")].into_iter().map(segments).any(|path| {
-            let public = path.last().is_some_and(|name| self.public.iter().any(|pattern| is(name, pattern)));
+            let public = self.is_public(&path);
             self.is_own(&path, &is) || (!public && self.credentials.iter().any(|pattern| pattern.covers(&path, &is)))
         })
+    }
+
+    fn is_public(&self, path: &[String]) -> bool {
+        path.last().is_some_and(|name| self.public.iter().any(|pattern| is(name, pattern)))
     }
 
     fn is_own(&self, path: &[String], fits: Fits) -> bool {
@@ -140,7 +144,7 @@ impl Paths {
         if file.shape != Shape::Literal && text.contains("**") {
             return self.reading_all(text.split("**").next().unwrap_or_default(), text);
         }
-        let public = path.last().is_some_and(|name| self.public.iter().any(|pattern| is(name, pattern)));
+        let public = self.is_public(&path);
         let open = self.is_open(text) && file.shape != Shape::Literal;
         if self.is_own(&path, fits)
             || (!open && !public && self.credentials.iter().any(|pattern| pattern.covers(&path, fits)))

@@ -82,7 +82,7 @@ fn refusal(index: usize, call: &Call, reason: &str, redactor: &Redactor) -> Even
     Event::CallRefused { call: index, what: fit_to_show(&what, redactor), reason: fit_to_show(reason, redactor) }
 }
 
-fn step(call: &Call, site: &Site, redactor: &Redactor) -> Result<Intent, String> {
+fn step(call: &Call, site: &Site) -> Result<Intent, String> {
     let StepCall { namespace, own, reason, verify, undo, alert } = arguments(call)?;
     let command = match site.place {
         Place::Host(..) => Operation::Shell(arguments::<Execute>(call)?.command),
@@ -91,7 +91,7 @@ fn step(call: &Call, site: &Site, redactor: &Redactor) -> Result<Intent, String>
         }
         Place::Cluster(..) => Operation::from_tool(&call.name, own)?,
     };
-    let reason = fit_to_show(&reason.unwrap_or_default(), redactor);
+    let reason = fit_to_show(&reason.unwrap_or_default(), site.redactor);
     if let Ok(command) = site.read(&command) {
         return Ok(Intent::Read { command, reason });
     }
@@ -118,13 +118,13 @@ impl Session {
         proposal.map_or_else(|reason| refusal(index, call, &reason, redactor), Event::Proposed)
     }
 
-    pub fn intent(&self, index: usize, call: &Call, site: &Site, redactor: &Redactor) -> Intent {
-        let shown = |words: &str| fit_to_show(words, redactor);
+    pub fn intent(&self, index: usize, call: &Call, site: &Site) -> Intent {
+        let shown = |words: &str| fit_to_show(words, site.redactor);
         let steps = toolbox::steps_for(&self.target);
         let record = |event| Intent::Record(Box::new(event));
         let intent = match call.name.as_str() {
             _ if index >= MAX_CALLS => Err(format!("one turn may make at most {MAX_CALLS} calls")),
-            name if steps.contains(&name) => step(call, site, redactor),
+            name if steps.contains(&name) => step(call, site),
             "run_remedy" => arguments(call).and_then(|RunRemedy { name, reason, alert }| {
                 let (case, plan) = self.remedy(&name, alert)?;
                 let reason = shown(&reason.unwrap_or_default());
@@ -148,7 +148,7 @@ impl Session {
             }),
             _ => Err(format!("there is no such tool; use {}, run_remedy or report", steps.join(", "))),
         };
-        intent.unwrap_or_else(|reason| record(refusal(index, call, &reason, redactor)))
+        intent.unwrap_or_else(|reason| record(refusal(index, call, &reason, site.redactor)))
     }
 
     /// The case that a change is for: the one numbered `alert`, or else the only one of `candidates` that it can mean.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session};
+use super::{Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session, without_twins};
 use crate::catalog::{Assessment, Autonomy, Plan};
 
 /// Work for the pool. At most one of each runs at a time, and its result counts only if it is still due.
@@ -142,12 +142,8 @@ impl Session {
                 self.cases.get(change.proposal.case).is_some_and(|own| !case.shares(&change.proposal, &own.opening))
             })
         };
-        let waiting = move || self.firing().filter(move |(_, case)| case.assessment.is_none() && !must_wait(case));
-        waiting()
-            .filter(move |(index, case)| {
-                !waiting().any(|(other, twin)| other < *index && twin.opening.is_twin_of(&case.opening))
-            })
-            .map(|(index, _)| index)
+        let waiting = self.firing().filter(move |(_, case)| case.assessment.is_none() && !must_wait(case));
+        without_twins(waiting).map(|(index, _)| index)
     }
 
     fn model_has_the_floor(&self) -> bool {

@@ -105,6 +105,15 @@ pub enum Outcome {
     Failed,
 }
 
+/// The first of each set of twins stands for the rest.
+fn without_twins<'a>(
+    cases: impl Iterator<Item = (usize, &'a Case)> + Clone,
+) -> impl Iterator<Item = (usize, &'a Case)> + Clone {
+    cases.clone().filter(move |(index, case)| {
+        !cases.clone().any(|(other, twin)| other < *index && twin.opening.is_twin_of(&case.opening))
+    })
+}
+
 impl Session {
     pub fn state(&self) -> State {
         match (&self.end, &self.start, self.active_change().map(|change| &change.phase)) {
@@ -164,11 +173,8 @@ impl Session {
         self.cases.iter().enumerate().filter(|(_, case)| !case.resolved)
     }
 
-    /// Those that fire, with one standing for each set of twins.
     fn distinct(&self) -> impl Iterator<Item = (usize, &Case)> + Clone {
-        self.firing().filter(|(index, case)| {
-            !self.firing().any(|(other, twin)| other < *index && twin.opening.is_twin_of(&case.opening))
-        })
+        without_twins(self.firing())
     }
 
     pub fn has_alert(&self, alert: &AlertId) -> bool {

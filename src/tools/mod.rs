@@ -68,8 +68,8 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub async fn run(&self, site: &Site<'_>, job: &Job<'_>, redactor: &Redactor) -> Ran {
-        let began = Instant::now();
+    pub async fn run(&self, site: &Site<'_>, job: &Job<'_>) -> Ran {
+        let (began, redactor) = (Instant::now(), site.redactor);
         let (mut stdout, mut stderr) = (Capture::new(redactor), Capture::new(redactor));
         let (script, captures) = (|| format!("{PREAMBLE} {}", job.operation), [&mut stdout, &mut stderr]);
         let mut exit = match (site.place, job.operation) {
@@ -91,21 +91,24 @@ impl Tools {
     }
 
     /// The plan in the exact form that people approve. In a cluster, that takes a dry run.
-    pub async fn prepare(&self, site: &Site<'_>, draft: &Plan, redactor: &Redactor) -> Result<Plan, String> {
+    pub async fn prepare(&self, site: &Site<'_>, draft: &Plan) -> Result<Plan, String> {
         let Place::Cluster(target, cluster) = site.place else { return Ok(draft.clone()) };
         let mut plan = self
             .clusters
             .prepare(target, cluster, site.policy, draft)
             .await
-            .map_err(|why| redactor.redact(&why).into_owned())?;
-        plan.preview.iter_mut().chain(&mut plan.warnings).for_each(|line| redactor.redact_in_place(line));
+            .map_err(|failure| site.redactor.redact(&failure.to_string()).into_owned())?;
+        plan.preview.iter_mut().chain(&mut plan.warnings).for_each(|line| site.redactor.redact_in_place(line));
         Ok(plan)
     }
 
     /// Whether a change could still be made as it was approved. The exit says why not.
-    pub async fn rehearse(&self, site: &Site<'_>, operation: &Operation, redactor: &Redactor) -> Result<(), Exit> {
+    pub async fn rehearse(&self, site: &Site<'_>, operation: &Operation) -> Result<(), Exit> {
         let Place::Cluster(target, cluster) = site.place else { return Ok(()) };
-        self.clusters.rehearse(target, cluster, site.policy, operation).await.map_err(|exit| redacted(exit, redactor))
+        self.clusters
+            .rehearse(target, cluster, site.policy, operation)
+            .await
+            .map_err(|exit| redacted(exit, site.redactor))
     }
 
     /// The target as sessions name it: a pod counts as its workload, and the only cluster goes unnamed.

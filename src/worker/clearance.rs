@@ -68,7 +68,7 @@ impl Workers {
         if self.read_prometheus(session, change).await == Some(Reading::Cleared) {
             return called_off("the alert's expression has already cleared in Prometheus".into());
         }
-        match self.tools.rehearse(site, &change.proposal.plan.command, &self.catalog.redactor).await {
+        match self.tools.rehearse(site, &change.proposal.plan.command).await {
             Ok(()) => {}
             Err(Exit::Refused(reason)) => return called_off(reason),
             Err(Exit::Unreachable(reason)) => return Some(Ending::NotRun { reason }),

@@ -153,7 +153,7 @@ impl Workers {
     async fn execute_at(&self, site: &Site<'_>, operation: &Operation, purpose: Purpose, watch: Watch) -> Ran {
         let limits = &self.catalog.config.limits;
         let timeout = if purpose == Purpose::Read { limits.read_timeout } else { limits.change_timeout };
-        self.tools.run(site, &Job { operation, purpose, timeout, watch }, &self.catalog.redactor).await
+        self.tools.run(site, &Job { operation, purpose, timeout, watch }).await
     }
 
     /// Makes the journal's record of a command. Output beyond the excerpt is stored apart.

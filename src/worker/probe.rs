@@ -54,8 +54,7 @@ impl Workers {
     }
 
     async fn prepare_remedies(&self, mut assessment: Assessment, site: &Site<'_>) -> Assessment {
-        let prepare = |draft| self.tools.prepare(site, draft, &self.catalog.redactor);
-        let prepared = join_all(assessment.remedies.values().map(prepare)).await;
+        let prepared = join_all(assessment.remedies.values().map(|draft| self.tools.prepare(site, draft))).await;
         for (name, prepared) in std::mem::take(&mut assessment.remedies).into_keys().zip(prepared) {
             match prepared {
                 Ok(plan) => drop(assessment.remedies.insert(name, plan)),

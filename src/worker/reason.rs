@@ -93,10 +93,10 @@ impl Workers {
                 return Ok(());
             }
         };
-        let (site, redactor) = (&site, &self.catalog.redactor);
+        let site = &site;
         let (mut reads, mut others) = (Vec::new(), Vec::new());
         for (index, call) in session.conversation.unanswered() {
-            match session.intent(index, call, site, redactor) {
+            match session.intent(index, call, site) {
                 Intent::Read { command, reason } => reads.push(async move {
                     let step = self.step(session, &command, &self.execute(site, &command, Purpose::Read).await).await;
                     self.record(session, effect, Event::Read { call: index, reason, step }).await
@@ -108,14 +108,16 @@ impl Workers {
         try_join_all(reads).await?;
         for (index, call, wish) in others {
             let change = match &wish {
-                Some(wish) => Some((wish, self.tools.prepare(site, &wish.draft, redactor).await)),
+                Some(wish) => Some((wish, self.tools.prepare(site, &wish.draft).await)),
                 None => None,
             };
-            let event = |latest: &Session, now| match (&change, latest.intent(index, call, site, redactor)) {
+            let event = |latest: &Session, now| match &change {
                 _ if !latest.needs(effect, now) => None,
-                (Some((wish, prepared)), _) => Some(latest.propose(index, call, wish, prepared.clone(), redactor)),
-                (None, Intent::Record(event)) => Some(*event),
-                (None, Intent::Read { .. } | Intent::Change(_)) => None,
+                Some((wish, prepared)) => Some(latest.propose(index, call, wish, prepared.clone(), site.redactor)),
+                None => match latest.intent(index, call, site) {
+                    Intent::Record(event) => Some(*event),
+                    Intent::Read { .. } | Intent::Change(_) => None,
+                },
             };
             self.sessions.update(&session.id, event).await?;
         }

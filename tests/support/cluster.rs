@@ -77,15 +77,7 @@ impl Namespace {
     /// Runs kubectl as the administrator, in this namespace.
     pub async fn try_kubectl(&self, args: &[&str]) -> Output {
         let running = tokio::process::Command::from(self.command(args)).kill_on_drop(true).output();
-        let output = tokio::time::timeout(KUBECTL_DEADLINE, running)
-            .await
-            .unwrap_or_else(|_| panic!("kubectl {args:?} ran for over {KUBECTL_DEADLINE:?}"))
-            .expect("kubectl starts");
-        Output {
-            status: output.status.code().unwrap_or(-1),
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-        }
+        Output::within(KUBECTL_DEADLINE, &format!("kubectl {args:?}"), running).await
     }
 
     /// A kubeconfig whose one context, `lab`, holds only a token of that service account, which is made if need be.

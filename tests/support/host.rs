@@ -40,6 +40,25 @@ pub struct Output {
     pub stderr: String,
 }
 
+impl Output {
+    /// Panics, naming `what`, if it does not start or outlasts the deadline.
+    pub async fn within(
+        deadline: Duration,
+        what: &str,
+        running: impl Future<Output = std::io::Result<std::process::Output>>,
+    ) -> Self {
+        let output = tokio::time::timeout(deadline, running)
+            .await
+            .unwrap_or_else(|_| panic!("{what} ran for over {deadline:?}"))
+            .unwrap_or_else(|error| panic!("{what} did not start: {error}"));
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum KeyKind {
     Ed25519,
@@ -122,15 +141,7 @@ impl LabHost {
             .stdin(Stdio::null())
             .kill_on_drop(true)
             .output();
-        let output = tokio::time::timeout(SCRIPT_DEADLINE, running)
-            .await
-            .unwrap_or_else(|_| panic!("`{script}` ran for over {SCRIPT_DEADLINE:?}"))
-            .expect("nsenter starts");
-        Output {
-            status: output.status.code().unwrap_or(-1),
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-        }
+        Output::within(SCRIPT_DEADLINE, &format!("`{script}`"), running).await
     }
 
     /// Like [`Self::sh`], but panics as soon as a command fails. Returns the standard output.

@@ -53,7 +53,7 @@ fn path(keys: &[&str]) -> Vec<String> {
     keys.iter().map(ToString::to_string).collect()
 }
 
-/// What the playbook gave as its check or undo is kept; the rest is derived.
+/// What the playbook gave as its check is kept; the rest is derived.
 pub async fn prepare(api: &Api<'_>, target: &Object, action: &Action, draft: &Plan) -> Result<Plan, Failure> {
     let derived = edit::retrying(async || {
         let workload = Workload::load(api, target).await?;
@@ -285,8 +285,8 @@ fn sketch(target: &Object, workload: &Workload, action: &Action) -> Result<Sketc
 
 /// Where a container is in a workload, and its spec. It must be named unless there is only one.
 fn container_path<'o>(object: &'o Value, name: Option<&str>) -> Result<([&'o str; 5], &'o Value), Failure> {
-    let lists = ["containers", "initContainers"]
-        .map(|list| (list, object.at("/spec/template/spec")[list].as_array().map_or(&[][..], Vec::as_slice)));
+    let lists =
+        ["containers", "initContainers"].map(|list| (list, object.items(&format!("/spec/template/spec/{list}"))));
     let all = lists.into_iter().flat_map(|(list, specs)| specs.iter().map(move |spec| (list, spec)));
     let found = all.clone().find(|(_, spec)| name.map_or(lists[0].1.len() == 1, |name| spec["name"] == name));
     let advice = || text::suggest(name.unwrap_or_default(), all.map(|(_, spec)| spec.text("/name")));

@@ -12,7 +12,7 @@ use super::{
     api::{NODES, PODS, Resource},
     json::{Fields, ago, plain},
     variable::variable,
-    workload::{Workload, containers, is_crashing, is_ready, is_well, last_failure},
+    workload::{Workload, containers, is_crashing, is_ready, is_well, last_failure, spec_of, specs},
 };
 use crate::{alert::Kind, period::Period, text};
 
@@ -158,7 +158,7 @@ fn container_state(pod: &Value, status: &Value) -> String {
         }
         (false, false) => format!(" last restarted {}", ago(last_failure(status))),
     };
-    let spec = specs(&pod["spec"]).find(|spec| spec["name"] == name).unwrap_or(&Value::Null);
+    let spec = spec_of(pod, name);
     let settings = pairs(spec, &[("memory_limit", "/resources/limits/memory"), ("image", "/image")]);
     let crashing = if is_crashing(status) { " crashing" } else { "" };
     format!(
@@ -167,10 +167,6 @@ fn container_state(pod: &Value, status: &Value) -> String {
         status["restartCount"],
         message(detail.text("/message"))
     )
-}
-
-fn specs(pod_spec: &Value) -> impl Iterator<Item = &Value> {
-    pod_spec.items("/initContainers").iter().chain(pod_spec.items("/containers"))
 }
 
 fn template(pod_spec: &Value) -> Vec<String> {

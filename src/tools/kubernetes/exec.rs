@@ -8,7 +8,7 @@ use super::{
     api::{Api, Failure},
     json::Fields,
     read,
-    workload::{Workload, containers},
+    workload::{Workload, containers, is_running, spec_of},
 };
 use crate::{
     alert::Object,
@@ -20,10 +20,6 @@ use crate::{
     session::Exit,
     tools::{Job, Purpose, capture::Capture, local::drain},
 };
-
-fn is_running(status: &Value) -> bool {
-    status.at("/state/running").is_object()
-}
 
 /// `exec` with its pod, container and uid filled in. Only the target's own pods can be entered.
 pub async fn pin(
@@ -45,8 +41,7 @@ pub async fn pin(
             pod.name()
         )));
     }
-    let specs = pod.items("/spec/containers").iter().chain(pod.items("/spec/initContainers"));
-    let spec = specs.into_iter().find(|spec| spec["name"] == container).unwrap_or(&Value::Null);
+    let spec = spec_of(pod, container);
     let verdict = policy.judge_beside(&exec.command, &secret_mounts(pod, spec), spec["workingDir"].as_str());
     if verdict.level > if purpose == Purpose::Read { Level::Allow } else { Level::Ask } {
         return Err(Failure::Refused(format!("this container mounts a Secret, and {}", verdict.reason)));

@@ -147,8 +147,8 @@ impl Clusters {
         cluster: &Cluster,
         policy: &Policy,
         draft: &Plan,
-    ) -> Result<Plan, String> {
-        within(cluster, PREPARE_TIMEOUT, async {
+    ) -> Result<Plan, Failure> {
+        in_time(cluster, async {
             let api = &Api { client: &self.client(cluster).await?, cluster, namespace: &target.namespace };
             let exec = match &draft.command {
                 Operation::Action(action) => return action::prepare(api, target, action, draft).await,
@@ -186,10 +186,7 @@ impl Clusters {
                 _ => Ok(()),
             }
         };
-        timeout(PREPARE_TIMEOUT, rehearsal)
-            .await
-            .unwrap_or_else(|_| Err(silent(cluster)))
-            .map_err(|failure| edit::never_made(failure).into())
+        in_time(cluster, rehearsal).await.map_err(|failure| edit::never_made(failure).into())
     }
 
     /// A pod counts as its workload. While the cluster does not answer, the pod's name has to do.
@@ -221,19 +218,14 @@ impl Clusters {
     }
 
     pub async fn missing_permissions(&self, cluster: &Cluster) -> Result<permissions::Missing, String> {
-        within(cluster, PREPARE_TIMEOUT, async {
-            permissions::missing(&Api { client: &self.client(cluster).await?, cluster, namespace: "" }).await
-        })
-        .await
+        let reviews =
+            async { permissions::missing(&Api { client: &self.client(cluster).await?, cluster, namespace: "" }).await };
+        in_time(cluster, reviews).await.map_err(|failure| failure.to_string())
     }
 }
 
-async fn within<T>(
-    cluster: &Cluster,
-    limit: Duration,
-    work: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, String> {
-    timeout(limit, work).await.unwrap_or_else(|_| Err(silent(cluster))).map_err(|failure| failure.to_string())
+async fn in_time<T>(cluster: &Cluster, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    timeout(PREPARE_TIMEOUT, work).await.unwrap_or_else(|_| Err(silent(cluster)))
 }
 
 fn silent(cluster: &Cluster) -> Failure {

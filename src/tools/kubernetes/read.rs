@@ -2,14 +2,13 @@
 
 use futures_util::{AsyncReadExt, future::try_join_all};
 use http::Method;
-
 use serde_json::Value;
 
 use super::{
     api::{self, Api, EVENTS, Failure, NODES, PODS, Resource},
     digest,
     json::Fields,
-    workload::{Workload, containers, has_just_restarted, is_crashing, last_failure, sort_by_health},
+    workload::{Workload, containers, has_just_restarted, is_crashing, is_running, last_failure, sort_by_health},
 };
 use crate::{
     alert::{Kind, Object},
@@ -118,7 +117,7 @@ pub async fn logs(api: &Api<'_>, target: &Object, logs: &Logs, out: &mut Capture
         )));
     }
     // While a container waits to restart, its current log already is the one that ended.
-    let just_restarted = status.at("/state/running").is_object() && has_just_restarted(status);
+    let just_restarted = is_running(status) && has_just_restarted(status);
     // The runtime keeps one ended run. If that is not the one asked for, a container has just stopped, and it is the other.
     let wanted = logs.previous.unwrap_or(just_restarted);
     for previous in [wanted, !wanted] {

@@ -167,6 +167,19 @@ pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
     pod.items("/status/initContainerStatuses").iter().chain(pod.items("/status/containerStatuses"))
 }
 
+/// The spec of each, in the same order.
+pub fn specs(pod_spec: &Value) -> impl Iterator<Item = &Value> {
+    pod_spec.items("/initContainers").iter().chain(pod_spec.items("/containers"))
+}
+
+pub fn spec_of<'p>(pod: &'p Value, container: &str) -> &'p Value {
+    specs(&pod["spec"]).find(|spec| spec["name"] == container).unwrap_or(&Value::Null)
+}
+
+pub fn is_running(status: &Value) -> bool {
+    status.at("/state/running").is_object()
+}
+
 /// When a container last stopped, if it was then restarted.
 pub fn last_failure(status: &Value) -> Option<Timestamp> {
     status.time("/lastState/terminated/finishedAt")
