@@ -12,7 +12,7 @@ use aws_lc_rs::digest;
 use indexmap::IndexMap;
 
 use super::{
-    Catalog, Config, Playbook, Problem, Problems, Rule, built_in, config_check,
+    Catalog, Config, Playbook, Problem, Problems, Rule, built_in, config,
     inventory::Inventory,
     playbook_check,
     rule::{Known, RuleFile},
@@ -48,7 +48,7 @@ impl Catalog {
         let (folder, mut policy) = (folder_of(file), Policy::built_in());
         protect_own_files(file, &mut config, &mut policy);
         let redactor = redactor(&mut config, folder, |_| true, &mut document);
-        config_check::check(&config, &mut document);
+        config::check(&config, &mut document);
         let inventory = Inventory::compile(&config.hosts, &mut document);
 
         let mut loader = Loader::new(folder, &config, document);
@@ -79,9 +79,7 @@ fn read_config(file: &Path) -> Result<(Config, Document), Problems> {
     let Some(mut config) = document.read::<Config>() else { return Err(Problems(document.problems)) };
     let folder = folder_of(file);
     config.data_dir = folder.join(&config.data_dir);
-    for ssh in config.hosts.iter_mut().filter_map(|host| host.ssh.as_mut()) {
-        ssh.known_hosts = folder.join(&ssh.known_hosts);
-    }
+    config.hosts.iter_mut().for_each(|host| host.anchor(folder));
     for kubeconfig in config.clusters.iter_mut().filter_map(|cluster| cluster.kubeconfig.as_mut()) {
         *kubeconfig = folder.join(&*kubeconfig);
     }

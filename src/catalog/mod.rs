@@ -2,7 +2,6 @@
 
 mod built_in;
 pub mod config;
-mod config_check;
 mod inventory;
 mod load;
 pub mod operation;

@@ -2,11 +2,12 @@
 
 use std::num::NonZeroU8;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     config::{Config, Role},
-    yaml::{Document, one_or_many},
+    yaml::{Document, OneOrMany, one_or_many},
 };
 use crate::{
     alert::{Labels, Matcher, Target},
@@ -14,24 +15,26 @@ use crate::{
     text,
 };
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct RuleFile {
     #[serde(default)]
     pub rules: Vec<WrittenRule>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WrittenRule {
     name: String,
     #[serde(rename = "match", deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     matchers: Vec<String>,
     playbook: Option<String>,
     #[serde(default)]
     ignore: bool,
     channel: Option<String>,
     #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     approvers: Option<Vec<String>>,
     quorum: Option<NonZeroU8>,
     autonomy: Option<Autonomy>,
@@ -43,11 +46,12 @@ pub(super) struct WrittenRule {
 }
 
 /// What a rule gets for each key that it leaves out.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Defaults {
     channel: Option<String>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     approvers: Option<Vec<String>>,
     quorum: Option<NonZeroU8>,
     autonomy: Option<Autonomy>,
@@ -56,10 +60,11 @@ pub struct Defaults {
     remind: Option<Period>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct RuleTest {
     labels: Labels,
+    #[schemars(with = "Option<String>")]
     target: Option<Target>,
     /// `false` for labels that the rule must leave alone.
     matches: Option<bool>,
@@ -86,7 +91,7 @@ impl RuleTest {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Autonomy {
     Observe,
@@ -96,7 +101,7 @@ pub enum Autonomy {
 }
 
 /// Alerts on one target share a session when these are equal.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Settings {
     pub channel: Option<String>,
     /// `None` is everyone whose role may approve.

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-#[derive(Clone, Debug, Deserialize)]
+/// A string, `{env: NAME}` or `{file: PATH}`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(from = "Written")]
+#[schemars(with = "Written")]
 pub struct Secret {
     source: Source,
     value: SecretString,
@@ -19,7 +22,7 @@ enum Source {
     File(PathBuf),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields, expecting = "a secret is text in quotes, `{env: NAME}` or `{file: PATH}`")]
 enum Written {
     Text(String),
@@ -34,6 +37,12 @@ impl From<Written> for Secret {
             Written::Env { env } => Self { source: Source::Env(env), value: SecretString::default() },
             Written::File { file } => Self { source: Source::File(file), value: SecretString::default() },
         }
+    }
+}
+
+impl PartialEq for Secret {
+    fn eq(&self, other: &Self) -> bool {
+        self.expose() == other.expose()
     }
 }
 

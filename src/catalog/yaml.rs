@@ -291,6 +291,19 @@ impl<'de> de::Visitor<'de> for ShapeVisitor {
     }
 }
 
+/// What [`one_or_many`] takes, for schemas.
+pub struct OneOrMany;
+
+impl schemars::JsonSchema for OneOrMany {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "OneOrMany".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": ["string", "array"], "items": {"type": "string"}})
+    }
+}
+
 /// For `#[serde(deserialize_with)]`: a list of one may be written without its brackets.
 pub fn one_or_many<'de, D: Deserializer<'de>, T: From<Vec<String>>>(deserializer: D) -> Result<T, D::Error> {
     match Value::deserialize(deserializer)? {

@@ -1,19 +1,28 @@
 //! The config file, as written.
 
-use std::{
-    net::SocketAddr,
-    num::{NonZeroU16, NonZeroU32, NonZeroU64},
-    path::PathBuf,
-};
+mod check;
+mod host;
+mod limits;
+
+use std::{net::SocketAddr, path::PathBuf};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Secret, rule::Defaults, yaml::one_or_many};
+pub(super) use check::check;
+pub use host::*;
+pub use limits::*;
+
+use super::{
+    Secret,
+    rule::Defaults,
+    yaml::{OneOrMany, one_or_many},
+};
 use crate::period::Period;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub listen: SocketAddr,
@@ -21,13 +30,17 @@ pub struct Config {
     pub data_dir: PathBuf,
     pub webhook: Webhook,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     pub rules: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     pub playbooks: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     pub policy: Vec<String>,
     /// Regular expressions for secrets that the built-in ones miss.
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     pub redact: Vec<String>,
     pub model: Option<Model>,
     pub hosts: Vec<Host>,
@@ -67,20 +80,20 @@ impl Default for Config {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Webhook {
     /// Always there in a loaded catalog.
     pub token: Option<Secret>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StoreKind {
     Sled,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
     #[serde(default)]
@@ -90,29 +103,14 @@ pub struct Model {
     pub key: Option<Secret>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ModelApi {
     #[default]
     OpenaiChat,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Host {
-    #[serde(rename = "match", deserialize_with = "one_or_many")]
-    pub patterns: Vec<String>,
-    pub ssh: Option<Ssh>,
-    #[serde(default)]
-    pub local: bool,
-    #[serde(default)]
-    pub sudo: bool,
-    /// Who must not see this host's output.
-    #[serde(default)]
-    pub withhold: Vec<Reader>,
-}
-
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cluster {
     pub name: String,
@@ -122,6 +120,7 @@ pub struct Cluster {
     #[serde(default)]
     pub in_cluster: bool,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
     pub namespaces: Vec<String>,
     #[serde(default = "yes")]
     pub changes: bool,
@@ -142,14 +141,14 @@ fn rollout_time() -> Period {
     Period::minutes(5)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reader {
     Model,
     Chat,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prometheus {
     pub url: Url,
@@ -163,30 +162,7 @@ fn prometheus_lag() -> Period {
     Period::minutes(2)
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Ssh {
-    pub user: String,
-    #[serde(default = "ssh_port")]
-    pub port: u16,
-    pub key: Secret,
-    pub known_hosts: PathBuf,
-    /// An unprivileged account for reads, so that the host enforces the line too.
-    pub reads: Option<Identity>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Identity {
-    pub user: String,
-    pub key: Secret,
-}
-
-fn ssh_port() -> u16 {
-    22
-}
-
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Person {
     pub role: Role,
@@ -194,7 +170,7 @@ pub struct Person {
 }
 
 /// Each role may do all that the ones before it may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Viewer,
@@ -203,76 +179,19 @@ pub enum Role {
     Admin,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Channel {
     pub slack: Slack,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Slack {
     pub channel: String,
     pub bot_token: Secret,
     pub app_token: Secret,
     pub url: Option<Url>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    pub workers: NonZeroU16,
-    pub rounds: NonZeroU16,
-    pub sessions_per_minute: NonZeroU32,
-    pub model_requests_per_minute: NonZeroU32,
-    pub tokens_per_day: NonZeroU64,
-    pub open_sessions: NonZeroU64,
-    pub read_timeout: Period,
-    pub change_timeout: Period,
-    pub model_timeout: Period,
-    /// An alert over a window keeps firing for a while after a good fix.
-    pub reopen_after: Period,
-    pub auto: AutoLimits,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AutoLimits {
-    pub runs_per_target_per_hour: NonZeroU16,
-    pub targets_per_ten_minutes: NonZeroU16,
-    /// An alert that is back this soon after its fix has relapsed.
-    pub relapse: Period,
-    /// How long a failure or a relapse is held against its target and its rule.
-    pub distrust: Period,
-}
-
-impl Default for AutoLimits {
-    fn default() -> Self {
-        Self {
-            runs_per_target_per_hour: const { NonZeroU16::new(2).unwrap() },
-            targets_per_ten_minutes: const { NonZeroU16::new(3).unwrap() },
-            relapse: Period::minutes(15),
-            distrust: Period::minutes(24 * 60),
-        }
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            workers: const { NonZeroU16::new(16).unwrap() },
-            rounds: const { NonZeroU16::new(16).unwrap() },
-            sessions_per_minute: const { NonZeroU32::new(60).unwrap() },
-            model_requests_per_minute: const { NonZeroU32::new(120).unwrap() },
-            tokens_per_day: const { NonZeroU64::new(5_000_000).unwrap() },
-            open_sessions: const { NonZeroU64::new(20_000).unwrap() },
-            read_timeout: Period::seconds(30),
-            change_timeout: Period::minutes(5),
-            model_timeout: Period::minutes(3),
-            reopen_after: Period::minutes(10),
-            auto: AutoLimits::default(),
-        }
-    }
 }
 
 impl Config {
@@ -283,11 +202,8 @@ impl Config {
         secrets.extend(self.model.as_mut().and_then(|model| model.key.as_mut()).map(|key| ("model.key".into(), key)));
         let prometheus = self.prometheus.as_mut().and_then(|prometheus| prometheus.token.as_mut());
         secrets.extend(prometheus.map(|token| ("prometheus.token".into(), token)));
-        for (index, ssh) in
-            self.hosts.iter_mut().enumerate().filter_map(|(index, host)| Some((index, host.ssh.as_mut()?)))
-        {
-            secrets.push((format!("hosts[{index}].ssh.key"), &mut ssh.key));
-            secrets.extend(ssh.reads.as_mut().map(|reads| (format!("hosts[{index}].ssh.reads.key"), &mut reads.key)));
+        for (index, host) in self.hosts.iter_mut().enumerate() {
+            secrets.extend(host.secrets_mut().into_iter().map(|(at, secret)| (format!("hosts[{index}].{at}"), secret)));
         }
         for (name, Channel { slack }) in &mut self.channels {
             secrets.push((format!("channels.{name}.slack.bot_token"), &mut slack.bot_token));

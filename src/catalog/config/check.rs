@@ -2,10 +2,10 @@
 
 use std::{collections::HashSet, fs};
 
-use super::{Config, yaml::Document};
-use crate::{alert::is_object_name, text};
+use super::Config;
+use crate::{alert::is_object_name, catalog::yaml::Document, text};
 
-pub(super) fn check(config: &Config, document: &mut Document) {
+pub fn check(config: &Config, document: &mut Document) {
     if config.webhook.token.is_none() && !document.is_damaged("webhook") {
         document.note("webhook", "`webhook.token` is required", "add `webhook: {token: {env: STANCH_WEBHOOK_TOKEN}}`");
     }
@@ -29,37 +29,9 @@ pub(super) fn check(config: &Config, document: &mut Document) {
             );
         }
     }
-    check_ssh(config, document);
+    super::host::check(&config.hosts, document);
     check_clusters(config, document);
     check_slack(config, document);
-}
-
-fn check_ssh(config: &Config, document: &mut Document) {
-    for (index, ssh) in config.hosts.iter().enumerate().filter_map(|(index, host)| Some((index, host.ssh.as_ref()?))) {
-        for (name, key) in
-            [("key", &ssh.key)].into_iter().chain(ssh.reads.as_ref().map(|reads| ("reads.key", &reads.key)))
-        {
-            if let (false, Err(error)) = (key.expose().is_empty(), russh::keys::decode_secret_key(key.expose(), None)) {
-                let fix = "write `{file: PATH}`, naming a private key with no passphrase";
-                document.note(
-                    &format!("hosts[{index}].ssh.{name}"),
-                    format!("this is not a usable SSH key: {error}"),
-                    fix,
-                );
-            }
-        }
-        if let Err(error) = fs::File::open(&ssh.known_hosts) {
-            let fix = format!(
-                "make it with `ssh-keyscan HOST >> {}`, and compare the fingerprints",
-                ssh.known_hosts.display()
-            );
-            document.note(
-                &format!("hosts[{index}].ssh.known_hosts"),
-                format!("cannot read {}: {error}", ssh.known_hosts.display()),
-                fix,
-            );
-        }
-    }
 }
 
 fn check_clusters(config: &Config, document: &mut Document) {
