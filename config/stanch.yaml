@@ -1,9 +1,15 @@
-# stanch's config. After each edit, run `stanch check`, and restart `stanch serve`.
+# yaml-language-server: $schema=schemas/config.json
+# stanch's config. After each edit, run `stanch check`, and send `stanch serve` a SIGHUP.
 # Paths start at this file's folder. A secret is a string, {env: NAME} or {file: PATH}.
 
 listen: 127.0.0.1:8470            # 0.0.0.0:8470 if Alertmanager runs on another machine
 webhook:
   token: {file: webhook.token}
+
+# With this, an alert that is silenced or inhibited there gets no change.
+#alertmanager: {url: http://127.0.0.1:9093}
+
+#nats: {url: nats://127.0.0.1:4222, stream: ALERTS, subjects: [alerts.>]}
 
 # stanch touches only these hosts. An alert's `instance` label picks one.
 hosts:

@@ -19,6 +19,10 @@ impl Period {
         Self::seconds(minutes * 60)
     }
 
+    pub const fn days(days: u64) -> Self {
+        Self::minutes(days * 24 * 60)
+    }
+
     /// Zero when `end` comes first, as it does after the clock is set back.
     pub fn between(start: Timestamp, end: Timestamp) -> Self {
         Self(end.duration_since(start).try_into().unwrap_or_default())
@@ -28,11 +32,24 @@ impl Period {
         start.checked_add(self.0).unwrap_or(Timestamp::MAX)
     }
 
+    pub fn before(self, end: Timestamp) -> Timestamp {
+        end.checked_sub(self.0).unwrap_or(Timestamp::MIN)
+    }
+
     /// In its largest whole unit, for "5m ago".
     pub fn rounded(self) -> Self {
         let seconds = self.0.as_secs();
         let unit = [86_400, 3600, 60].into_iter().find(|unit| seconds >= *unit).unwrap_or(1);
         Self::seconds(seconds / unit * unit)
+    }
+}
+
+/// By the wall clock, which can jump; so it is read again every so often.
+pub async fn sleep_until(time: Timestamp) {
+    while let left = Period::between(Timestamp::now(), time).0
+        && !left.is_zero()
+    {
+        tokio::time::sleep(left.min(Duration::from_secs(30))).await;
     }
 }
 

@@ -1,7 +1,12 @@
 //! Fitting outside text into a bounded, harmless form.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{
+    borrow::Cow,
+    num::NonZeroU32,
+    sync::{LazyLock, OnceLock},
+};
 
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use regex::{Captures, Regex};
 
 /// Compiles a pattern that is part of the source. Unit tests exercise each one.
@@ -49,6 +54,29 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 /// `1 alert`, `2 alerts`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// 32 hex digits that stand for text of any length.
+pub fn digest(text: &str) -> String {
+    hex::encode(&aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, text.as_bytes()).as_ref()[..16])
+}
+
+/// Keeps one kind of line from flooding the log.
+pub struct LogLimit(u32, OnceLock<DefaultDirectRateLimiter>);
+
+impl LogLimit {
+    pub const fn per_minute(lines: u32) -> Self {
+        Self(lines, OnceLock::new())
+    }
+
+    pub fn allows(&self) -> bool {
+        let quota = Quota::per_minute(NonZeroU32::new(self.0).unwrap_or(NonZeroU32::MIN));
+        self.1.get_or_init(|| RateLimiter::direct(quota)).check().is_ok()
+    }
+}
+
+pub fn utc(time: jiff::Timestamp) -> String {
+    time.strftime("%F %H:%M UTC").to_string()
 }
 
 pub fn size(bytes: u64) -> String {

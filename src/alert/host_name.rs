@@ -10,8 +10,7 @@ impl HostName {
     /// Takes `name`, `name:port`, an IP address with or without a port, or a URL.
     pub fn from_address(address: &str) -> Option<Self> {
         let address = address.trim();
-        let authority =
-            address.split_once("://").map_or(address, |(_, rest)| rest.split(['/', '?', '#']).next().unwrap_or(rest));
+        let authority = address.split_once("://").map_or(address, |(_, rest)| rest).split(['/', '?', '#']).next()?;
         let authority = authority.rsplit_once('@').map_or(authority, |(_, host)| host);
         let without_port =
             authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map(|(host, _)| host);

@@ -1,19 +1,23 @@
 //! Alertmanager's matcher syntax, in both its classic and its UTF-8 form.
 
+use std::fmt;
+
 use regex::Regex;
 
 use super::Labels;
+use crate::text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Matcher {
     name: String,
-    test: Test,
+    test: Requirement,
     negated: bool,
 }
 
 #[derive(Clone, Debug)]
-enum Test {
-    Equals(String),
+pub enum Requirement {
+    /// An `=`, or a regular expression that is only a list of words.
+    OneOf(Vec<String>),
     Matches(Regex),
 }
 
@@ -69,23 +73,100 @@ impl Matcher {
             return Err(MatcherError::Trailing(rest.into()));
         }
         let (value, rest) = token(rest, |c| c == ',' || c == '"')?;
-        let test = if operator.ends_with('~') { Test::Matches(anchored(&value)?) } else { Test::Equals(value) };
-        Ok((Self { name, test, negated: operator.starts_with('!') }, rest))
+        Ok((Self::new(name, value, operator.ends_with('~'), operator.starts_with('!'))?, rest))
+    }
+
+    pub fn new(name: String, value: String, is_regex: bool, negated: bool) -> Result<Self, MatcherError> {
+        let test = if !is_regex {
+            Requirement::OneOf(vec![value])
+        } else if value.contains(|c| r"\.+*?()[]{}^$".contains(c)) {
+            Requirement::Matches(anchored(&value)?)
+        } else {
+            Requirement::OneOf(value.split('|').map(Into::into).collect())
+        };
+        Ok(Self { name, test, negated })
+    }
+
+    pub fn one_of(name: String, values: Vec<String>) -> Self {
+        Self { name, test: Requirement::OneOf(values), negated: false }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// A missing label reads as the empty string.
     pub fn matches(&self, labels: &Labels) -> bool {
-        let value = labels.get(&self.name).map_or("", String::as_str);
+        self.accepts(labels.get(&self.name).map_or("", String::as_str))
+    }
+
+    pub fn accepts(&self, value: &str) -> bool {
         let hit = match &self.test {
-            Test::Equals(wanted) => value == wanted,
-            Test::Matches(regex) => regex.is_match(value),
+            Requirement::OneOf(wanted) => wanted.iter().any(|wanted| wanted == value),
+            Requirement::Matches(regex) => regex.is_match(value),
         };
         hit != self.negated
     }
+
+    /// What the label must be, if it must be there at all.
+    pub fn requirement(&self) -> Option<&Requirement> {
+        (!self.negated && !self.accepts("")).then_some(&self.test)
+    }
+
+    /// All that it accepts, if that is a list.
+    pub fn values(&self) -> Option<&[String]> {
+        if let (Requirement::OneOf(values), false) = (&self.test, self.negated) { Some(values) } else { None }
+    }
+
+    pub fn accepts_everything(&self) -> bool {
+        !self.negated && matches!(&self.test, Requirement::Matches(regex) if pattern_of(regex) == ".*")
+    }
+
+    pub fn is_opposite_of(&self, other: &Self) -> bool {
+        self.name == other.name && self.test == other.test && self.negated != other.negated
+    }
+
+    /// For labels that it does not match.
+    pub fn explain(&self, labels: &Labels) -> String {
+        match labels.get(&self.name) {
+            Some(value) => format!("it wants {self}, and `{}` is {:?}", self.name, text::clip(value, 120)),
+            None => format!("it wants {self}, and there is no `{}`", self.name),
+        }
+    }
+}
+
+impl PartialEq for Requirement {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::OneOf(own), Self::OneOf(others)) => own == others,
+            (Self::Matches(own), Self::Matches(others)) => own.as_str() == others.as_str(),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Matcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (is_regex, value) = match &self.test {
+            Requirement::OneOf(values) => (values.len() > 1, values.join("|")),
+            Requirement::Matches(regex) => (true, pattern_of(regex).into()),
+        };
+        let operator = match (self.negated, is_regex) {
+            (false, false) => "=",
+            (true, false) => "!=",
+            (false, true) => "=~",
+            (true, true) => "!~",
+        };
+        write!(f, "{}{operator}{value:?}", self.name)
+    }
+}
+
+fn pattern_of(anchored: &Regex) -> &str {
+    anchored.as_str().strip_prefix("^(?:").and_then(|rest| rest.strip_suffix(")$")).unwrap_or_default()
 }
 
 fn anchored(pattern: &str) -> Result<Regex, MatcherError> {
-    Regex::new(&format!("^(?:{pattern})$")).map_err(|error| MatcherError::Regex(crate::text::regex_fault(&error)))
+    Regex::new(&format!("^(?:{pattern})$")).map_err(|error| MatcherError::Regex(text::regex_fault(&error)))
 }
 
 /// A quoted string, or bare text up to a character that `ends` it; and what follows.

@@ -3,8 +3,10 @@
 mod host_name;
 mod matcher;
 mod object;
+pub mod payload;
+mod reason;
+mod subject;
 mod target;
-pub mod webhook;
 
 use std::{collections::BTreeMap, fmt};
 
@@ -12,8 +14,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use host_name::HostName;
-pub use matcher::{Matcher, MatcherError};
+pub use matcher::{Matcher, MatcherError, Requirement};
 pub use object::{Kind, Object, is_object_name};
+pub use reason::{Reason, ReasonKind};
+pub use subject::Subject;
 pub use target::Target;
 
 pub type Labels = BTreeMap<String, String>;
@@ -28,6 +32,7 @@ pub struct Alert {
     /// By the sender's clock, so it tells firings apart but sets no timer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub starts_at: Option<Timestamp>,
+    /// While it fires: when it ends unless it is pushed again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ends_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -45,6 +50,14 @@ impl Alert {
             ends_at: None,
             generator_url: String::new(),
         }
+    }
+
+    pub fn is_critical(&self) -> bool {
+        const CRITICAL: [&str; 10] =
+            ["critical", "crit", "page", "emergency", "fatal", "disaster", "p0", "p1", "sev0", "sev1"];
+        self.labels
+            .get("severity")
+            .is_some_and(|severity| CRITICAL.iter().any(|word| severity.eq_ignore_ascii_case(word)))
     }
 
     pub fn name(&self) -> &str {

@@ -7,9 +7,13 @@ use indexmap::IndexMap;
 use super::{Playbook, yaml::Document};
 use crate::text;
 
-pub const RULES: [&str; 2] = [include_str!("../../rules/hosts.yaml"), include_str!("../../rules/kubernetes.yaml")];
+pub const RULES: [&str; 3] = [
+    include_str!("../../rules/hosts.yaml"),
+    include_str!("../../rules/kubernetes.yaml"),
+    include_str!("../../rules/no-target.yaml"),
+];
 /// Each comes after the one that it extends.
-const PLAYBOOKS: [&str; 11] = [
+const PLAYBOOKS: [&str; 12] = [
     include_str!("../../playbooks/service-down.yaml"),
     include_str!("../../playbooks/disk-full.yaml"),
     include_str!("../../playbooks/host.yaml"),
@@ -21,6 +25,7 @@ const PLAYBOOKS: [&str; 11] = [
     include_str!("../../playbooks/stuck-rollout.yaml"),
     include_str!("../../playbooks/failed-job.yaml"),
     include_str!("../../playbooks/node.yaml"),
+    include_str!("../../playbooks/no-target.yaml"),
 ];
 
 pub fn playbooks() -> IndexMap<String, Arc<Playbook>> {

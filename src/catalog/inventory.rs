@@ -1,12 +1,19 @@
-//! The hosts that stanch may touch.
+//! The hosts and namespaces that stanch may touch.
 
 use std::net::IpAddr;
 
 use globset::{Glob, GlobMatcher};
 use ipnet::IpNet;
 
-use super::{config::Host, yaml::Document};
-use crate::alert::HostName;
+use super::{
+    Catalog, Config, Place, Site,
+    config::{Cluster, Host, Reader},
+    yaml::Document,
+};
+use crate::{
+    alert::{HostName, Kind, Object, Target},
+    text,
+};
 
 /// Each pattern, in order, with the index of its entry under `hosts`.
 pub struct Inventory(Vec<(Pattern, usize)>);
@@ -46,13 +53,69 @@ impl Inventory {
         Self(patterns)
     }
 
-    pub fn entry_for(&self, host: &HostName) -> Option<usize> {
+    pub(super) fn place<'a>(&self, config: &'a Config, target: &'a Target) -> Result<Place<'a>, String> {
+        match target {
+            Target::None => Ok(Place::Nowhere),
+            Target::Host(name) => {
+                let entry = self.entry_for(name).and_then(|index| config.hosts.get(index));
+                Ok(Place::Host(name, entry.ok_or_else(|| format!("{name} is not under `hosts` in the config"))?))
+            }
+            Target::Object(object) => match config.cluster(object.cluster.as_deref())? {
+                cluster if object.kind == Kind::Node || cluster.namespaces.contains(&object.namespace) => {
+                    Ok(Place::Cluster(object, cluster))
+                }
+                cluster => {
+                    Err(format!("the namespace {} is not listed for the cluster {}", object.namespace, cluster.name))
+                }
+            },
+        }
+    }
+
+    fn entry_for(&self, host: &HostName) -> Option<usize> {
         let matches = |pattern: &Pattern| match pattern {
             Pattern::Name(name) => name == host,
             Pattern::Glob(glob) => glob.is_match(host.as_str()),
             Pattern::Range(range) => host.ip().is_some_and(|ip: IpAddr| range.contains(&ip)),
         };
         self.0.iter().find(|(pattern, _)| matches(pattern)).map(|(_, index)| *index)
+    }
+}
+
+impl Catalog {
+    pub fn site<'a>(&'a self, target: &'a Target) -> Result<Site<'a>, String> {
+        Ok(Site {
+            target,
+            place: self.inventory.place(&self.config, target)?,
+            policy: &self.policy,
+            redactor: &self.redactor,
+        })
+    }
+
+    /// Whether this is a workload that names no cluster, and whose namespace one of them lists.
+    pub fn knows_in_some_cluster(&self, target: &Target) -> bool {
+        let Target::Object(object @ Object { cluster: None, .. }) = target else { return false };
+        object.kind != Kind::Pod
+            && self.config.clusters.iter().any(|cluster| cluster.namespaces.contains(&object.namespace))
+    }
+
+    /// Of a target that has left the inventory, nothing more is shown.
+    pub fn withholds(&self, target: &Target, from: Reader) -> bool {
+        self.site(target).ok().is_none_or(|site| site.withholds(from))
+    }
+}
+
+impl Config {
+    /// With several, one is never chosen by default.
+    pub(super) fn cluster(&self, name: Option<&str>) -> Result<&Cluster, String> {
+        match (name, self.clusters.as_slice()) {
+            (_, []) => Err("it is about Kubernetes, and the config has no `clusters`".into()),
+            (None, [only]) => Ok(only),
+            (None, _) => Err(format!("there are several clusters, and no `{}` label says which", self.cluster_label)),
+            (Some(name), all) => all
+                .iter()
+                .find(|cluster| cluster.name == name)
+                .ok_or_else(|| format!("the cluster {} is not under `clusters`", text::clip(name, 80))),
+        }
     }
 }
 

@@ -14,8 +14,9 @@ use indexmap::IndexMap;
 use super::{
     Catalog, Config, Playbook, Problem, Problems, Rule, built_in, config,
     inventory::Inventory,
+    playbook::TargetKind,
     playbook_check,
-    rule::{Known, RuleFile},
+    rule::{self, Index, Known, RuleFile},
     yaml::Document,
 };
 use crate::{
@@ -45,18 +46,52 @@ pub fn load_policy(file: &Path) -> Result<Policy, Problems> {
 impl Catalog {
     pub fn load(file: &Path) -> Result<Self, Problems> {
         let (mut config, mut document) = read_config(file)?;
-        let (folder, mut policy) = (folder_of(file), Policy::built_in());
+        let mut policy = Policy::built_in();
         protect_own_files(file, &mut config, &mut policy);
-        let redactor = redactor(&mut config, folder, |_| true, &mut document);
+        let redactor = redactor(&mut config, folder_of(file), |_| true, &mut document);
         config::check(&config, &mut document);
+        Self::assemble(folder_of(file), config, document, policy, redactor)
+    }
+
+    /// Enough to route alerts: it needs none of the secrets, keys or kubeconfigs.
+    pub fn load_for_routing(file: &Path) -> Result<Self, Problems> {
+        let (mut config, mut document) = read_config(file)?;
+        let redactor = redactor(&mut config, folder_of(file), |_| false, &mut document);
+        Self::assemble(folder_of(file), config, document, Policy::built_in(), redactor)
+    }
+
+    /// With no config: the built-in rules, and an empty inventory.
+    pub fn built_in() -> Result<Self, Problems> {
+        let document = Document::parse(PathBuf::new(), "").map_err(|problem| Problems(vec![problem]))?;
+        Self::assemble(Path::new(""), Config::default(), document, Policy::built_in(), Redactor::default())
+    }
+
+    fn assemble(
+        folder: &Path,
+        config: Config,
+        mut document: Document,
+        mut policy: Policy,
+        redactor: Redactor,
+    ) -> Result<Self, Problems> {
         let inventory = Inventory::compile(&config.hosts, &mut document);
 
         let mut loader = Loader::new(folder, &config, document);
         loader.policy(&mut policy);
-        let (playbooks, names) = loader.playbooks(&policy, &redactor);
-        let rules = loader.rules(names.iter().map(String::as_str).collect());
+        let (playbooks, kinds) = loader.playbooks(&policy, &redactor);
+        let (rules, warnings) = loader.rules(kinds, &inventory);
+        let index = Index::of(&rules);
 
-        loader.finish().map(|digest| Self { config, policy, redactor, rules, playbooks, digest, inventory })
+        loader.finish().map(|digest| Self {
+            config,
+            policy,
+            redactor,
+            rules,
+            playbooks,
+            digest,
+            warnings,
+            index,
+            inventory,
+        })
     }
 
     /// Takes the model, limits and redaction of another config, without needing its other secrets.
@@ -83,6 +118,9 @@ fn read_config(file: &Path) -> Result<(Config, Document), Problems> {
     for kubeconfig in config.clusters.iter_mut().filter_map(|cluster| cluster.kubeconfig.as_mut()) {
         *kubeconfig = folder.join(&*kubeconfig);
     }
+    for file in config.nats.iter_mut().filter_map(|nats| nats.tls.as_mut()).flat_map(|tls| tls.files_mut()) {
+        *file = folder.join(&*file);
+    }
     Ok((config, document))
 }
 
@@ -105,7 +143,8 @@ fn open(file: &Path, if_missing: &str) -> Result<Document, Problem> {
 fn protect_own_files(file: &Path, config: &mut Config, policy: &mut Policy) {
     let secrets: Vec<_> = config.secrets_mut().iter().filter_map(|(_, secret)| secret.file(folder_of(file))).collect();
     let kubeconfigs = config.clusters.iter().filter_map(|cluster| cluster.kubeconfig.as_ref());
-    for own in secrets.iter().chain(kubeconfigs).map(PathBuf::as_path).chain([file, &config.data_dir]) {
+    let tls_key = config.nats.as_ref().and_then(|nats| nats.tls.as_ref()?.key.as_ref());
+    for own in secrets.iter().chain(kubeconfigs).chain(tls_key).map(PathBuf::as_path).chain([file, &config.data_dir]) {
         for path in [std::path::absolute(own), own.canonicalize()].into_iter().flatten() {
             policy.protect(&path.to_string_lossy());
         }
@@ -133,7 +172,7 @@ fn redactor(config: &mut Config, folder: &Path, wanted: fn(&str) -> bool, docume
     for (at, secret) in secrets.iter_mut().filter(|(at, _)| wanted(at)) {
         if let Err((message, fix)) = secret.resolve(folder) {
             document.note(at, message, fix);
-        } else if !at.starts_with("hosts") && !secret.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+        } else if goes_in_a_header(at) && !secret.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
             document.note(
                 at,
                 "this secret holds a space or a character that cannot go in a header",
@@ -147,6 +186,13 @@ fn redactor(config: &mut Config, folder: &Path, wanted: fn(&str) -> bool, docume
     secrets.retain(|(at, secret)| !(at == "model.key" && is_placeholder(secret.expose())));
     Redactor::new(secrets.iter().map(|(_, secret)| secret.expose())).with_patterns(patterns)
 }
+
+fn goes_in_a_header(at: &str) -> bool {
+    !(at.starts_with("hosts") || at.starts_with("nats") || at.ends_with("password"))
+}
+
+/// Every playbook's name, with its kind of target unless it is too faulty to tell.
+type Kinds = IndexMap<String, Option<TargetKind>>;
 
 struct Loader<'a> {
     folder: &'a Path,
@@ -211,7 +257,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The usable playbooks, and the names of all, so that a faulty one is not also reported as missing.
-    fn playbooks(&mut self, policy: &Policy, redactor: &Redactor) -> (IndexMap<String, Arc<Playbook>>, Vec<String>) {
+    fn playbooks(&mut self, policy: &Policy, redactor: &Redactor) -> (IndexMap<String, Arc<Playbook>>, Kinds) {
         let built_in = built_in::playbooks();
         let mut playbooks = built_in.clone();
         let mut names = Vec::new();
@@ -232,21 +278,23 @@ impl<'a> Loader<'a> {
             names.extend(document.text_at("name").map(String::from));
             self.problems.append(&mut document.problems);
         }
-        names.retain(|name| !playbooks.contains_key(name));
-        names.extend(playbooks.keys().cloned());
-        (playbooks, names)
+        let usable = playbooks.values().map(|playbook| (playbook.name.clone(), Some(playbook.target)));
+        let kinds = names.into_iter().map(|name| (name, None)).chain(usable).collect();
+        (playbooks, kinds)
     }
 
-    fn rules(&mut self, playbooks: Vec<&str>) -> Vec<Rule> {
+    /// With a warning for each that can never match.
+    fn rules(&mut self, playbooks: Kinds, inventory: &Inventory) -> (Vec<Rule>, Vec<Problem>) {
         let complete = |key| !self.config_document.is_damaged(key);
         let known = Known {
             config: self.config,
+            inventory,
             playbooks,
             people_complete: complete("people"),
             channels_complete: complete("channels"),
         };
         self.config.defaults.check_as_defaults(&known, &mut self.config_document);
-        let (mut rules, mut names) = (Vec::new(), HashSet::new());
+        let (mut rules, mut names, mut warnings) = (Vec::new(), HashSet::new(), Vec::new());
         let built_in = built_in::RULES
             .map(|text| Document::parse("built-in rules".into(), text).expect("the built-in rules are valid"));
         let own = self.documents("rules", &self.config.rules);
@@ -254,14 +302,10 @@ impl<'a> Loader<'a> {
         for (number, mut document) in own.into_iter().chain(built_in).enumerate() {
             for (index, written) in document.read::<RuleFile>().into_iter().flat_map(|file| file.rules).enumerate() {
                 let at = format!("rules[{index}]");
-                if !names.insert(written.name().to_owned()) && number < own_files {
-                    document.note(
-                        &at,
-                        format!("another rule is also called `{}`", written.name()),
-                        "rename one of them",
-                    );
+                if !names.insert(written.name.clone()) && number < own_files {
+                    document.note(&at, format!("another rule is also called `{}`", written.name), "rename one of them");
                 }
-                let Some(rule) = written.compile(&at, &known, &mut document) else { continue };
+                let Some(mut rule) = written.compile(&at, &known, &mut document) else { continue };
                 for (test_index, test) in written.tests.iter().enumerate() {
                     if let Err((message, fix)) = test.run(&rule, &rules) {
                         document.note(
@@ -271,11 +315,24 @@ impl<'a> Loader<'a> {
                         );
                     }
                 }
-                rules.push(Rule { built_in: number >= own_files, ..rule });
+                if number < own_files
+                    && rule.schedule.is_none()
+                    && let Some((cause, fix)) = rule::why_never(&rule, &rules)
+                {
+                    warnings.push(document.problem(
+                        &at,
+                        format!("the rule `{}` can never match: {cause}", rule.name),
+                        fix,
+                    ));
+                }
+                rule.built_in = number >= own_files;
+                rules.push(rule);
             }
             self.problems.append(&mut document.problems);
         }
-        rules
+        // So that no other rule takes the alerts of a schedule.
+        rules.sort_by_key(|rule| rule.schedule.is_none());
+        (rules, warnings)
     }
 }
 

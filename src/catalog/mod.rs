@@ -2,6 +2,7 @@
 
 mod built_in;
 pub mod config;
+mod cron;
 mod inventory;
 mod load;
 pub mod operation;
@@ -9,6 +10,7 @@ mod playbook;
 mod playbook_check;
 mod route;
 mod rule;
+pub mod schema;
 mod secret;
 mod site;
 mod step_template;
@@ -24,10 +26,10 @@ pub use config::{Config, Role};
 pub use load::load_policy;
 pub use operation::Operation;
 pub use playbook::{Assessment, Finding, Playbook, ProbeOutputs};
-pub use route::Route;
-pub use rule::{Autonomy, Rule, Settings};
+pub use route::{Miss, Route};
+pub use rule::{Autonomy, Lull, OpenWindow, Rule, Schedule, Settings};
 pub use secret::Secret;
-pub use site::{Place, Plan, Site};
+pub use site::{NOWHERE, Place, Plan, Site};
 pub use template::ProbeOutput;
 
 use crate::{
@@ -39,11 +41,14 @@ pub struct Catalog {
     pub config: Config,
     pub policy: Policy,
     pub redactor: Redactor,
-    /// The operator's, and then the built-in ones.
+    /// Those with a schedule, the operator's others, and then the built-in ones.
     pub rules: Vec<Rule>,
     pub playbooks: IndexMap<String, Arc<Playbook>>,
     /// Changes when any file that it was loaded from does.
     pub digest: String,
+    /// What is sound, and cannot be what was meant.
+    pub warnings: Vec<Problem>,
+    index: rule::Index,
     inventory: inventory::Inventory,
 }
 
@@ -62,9 +67,13 @@ pub struct Problems(pub Vec<Problem>);
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{} to fix", text::count(self.0.len(), "mistake"))?;
-        self.0.iter().try_for_each(|Problem { file, line, message, fix }| {
-            let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-            write!(f, "\n{}{line}: {message}\n    {fix}", file.display())
-        })
+        self.0.iter().try_for_each(|problem| write!(f, "\n{problem}"))
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        write!(f, "{}{line}: {}\n    {}", self.file.display(), self.message, self.fix)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -20,7 +21,7 @@ use crate::{
 const MAX_SENTENCE: usize = 600;
 const MAX_PROMPT: usize = 8000;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Playbook {
     pub name: String,
@@ -34,28 +35,40 @@ pub struct Playbook {
     /// The headline in chat. Without one, the alert's name serves.
     pub title: Option<String>,
     #[serde(default)]
+    /// Reads that run side by side, by name.
     pub probes: IndexMap<String, StepTemplate>,
     #[serde(default)]
     pub findings: Vec<FindingTemplate>,
+    /// Advice for the model.
     pub prompt: Option<String>,
     #[serde(default)]
     pub remedies: IndexMap<String, RemedyTemplate>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TargetKind {
     Host,
     /// A pod, a workload or a volume claim.
     #[serde(alias = "pod", alias = "workload")]
+    #[schemars(transform = with_aliases)]
     Kubernetes,
     /// A node that only its cluster knows.
     Node,
+    /// It has findings and a prompt, and runs nothing.
+    None,
+}
+
+/// schemars leaves a variant's aliases out.
+fn with_aliases(schema: &mut schemars::Schema) {
+    schema.remove("const");
+    schema.insert("enum".into(), serde_json::json!(["kubernetes", "pod", "workload"]));
 }
 
 impl TargetKind {
     pub fn of(target: &Target) -> Self {
         match target {
+            Target::None => Self::None,
             Target::Host(_) => Self::Host,
             Target::Object(object) if object.kind == Kind::Node => Self::Node,
             Target::Object(_) => Self::Kubernetes,
@@ -63,24 +76,32 @@ impl TargetKind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FindingTemplate {
+    /// An expression, such as `'oom-kill' in probes.state.stdout`.
     pub when: String,
+    /// The cause, in one sentence.
     pub say: String,
+    /// A line of evidence.
     pub quote: Option<String>,
+    /// What a person should do.
     pub next: Option<String>,
     pub remedy: Option<String>,
+    /// Go straight to the remedy, with no model.
     #[serde(default)]
     pub sure: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RemedyTemplate {
     pub run: StepTemplate,
+    /// A read that exits 0 once the fault is gone.
     pub verify: Option<StepTemplate>,
+    /// Runs if the check fails.
     pub undo: Option<StepTemplate>,
+    /// How long the check may take to pass.
     pub settle: Option<Period>,
 }
 
@@ -155,18 +176,19 @@ impl Playbook {
 
     /// In a cluster it ends with the cluster's name, whatever the playbook says.
     pub fn title(&self, alert: &Alert, site: &Site) -> String {
-        let (name, whereabouts) = match site.place {
-            Place::Host(name, _) => (name.to_string(), String::new()),
+        let (on_target, whereabouts) = match site.place {
+            Place::Nowhere => (String::new(), String::new()),
+            Place::Host(name, _) => (format!(" on {name}"), String::new()),
             Place::Cluster(object, cluster) if object.kind == Kind::Node => {
-                (object.to_string(), format!(" ({})", cluster.name))
+                (format!(" on {object}"), format!(" ({})", cluster.name))
             }
             Place::Cluster(object, cluster) => {
-                (object.to_string(), format!(" ({} in {})", object.namespace, cluster.name))
+                (format!(" on {object}"), format!(" ({} in {})", object.namespace, cluster.name))
             }
         };
         let own =
             self.title.as_ref().and_then(|title| renderer(alert, site, &ProbeOutputs::new(), false).text(title).ok());
-        let title = own.filter(|title| !title.is_empty()).unwrap_or_else(|| format!("{} on {name}", alert.name()));
+        let title = own.filter(|title| !title.is_empty()).unwrap_or_else(|| format!("{}{on_target}", alert.name()));
         format!("{}{whereabouts}", text::clip(&text::one_line(&title), 200))
     }
 

@@ -102,6 +102,7 @@ impl Checker<'_> {
         let sample = |source: &str, _| Ok(if source.contains('{') { "1".into() } else { source.into() });
         let (message, fix) = match (step.with_values(sample).transpose()?, self.kind) {
             (Err(why), _) => (why, "docs/kubernetes.md lists the tools and their arguments"),
+            (Ok(_), TargetKind::None) => (super::NOWHERE.into(), "remove it, or change `target`"),
             (Ok(Operation::Shell(_)), TargetKind::Kubernetes | TargetKind::Node) => {
                 ("a cluster runs no bare command".into(), "write `pod_execute: {command: …}`")
             }

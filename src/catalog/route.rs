@@ -1,113 +1,138 @@
-//! From an alert's labels to its place in the inventory, its rule and its playbook.
+//! From an alert to its rule, its target and its playbook.
 
 use std::sync::Arc;
 
-use super::{
-    Catalog, Place, Playbook, Rule, Site,
-    config::{Cluster, Reader},
-    playbook::TargetKind,
-};
-use crate::{
-    alert::{Kind, Labels, Object, Target},
-    text,
-};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Catalog, Lull, OpenWindow, Playbook, Rule, playbook::TargetKind};
+use crate::alert::{Alert, HostName, Labels, Object, Reason, ReasonKind, Subject, Target};
 
 /// Where an alert goes.
 pub struct Route<'a> {
     pub rule: Option<&'a Rule>,
-    pub target: Option<Target>,
+    /// In the inventory or not.
+    pub target: Target,
+    pub window: Option<OpenWindow<'a>>,
     /// The playbook to run, or the reason why the alert opens no session.
-    pub playbook: Result<&'a Arc<Playbook>, String>,
+    pub playbook: Result<&'a Arc<Playbook>, Reason>,
+}
+
+/// A rule that did not take an alert.
+#[derive(Serialize)]
+pub struct Miss<'a> {
+    pub rule: &'a str,
+    pub why: String,
 }
 
 impl Catalog {
-    pub fn site<'a>(&'a self, target: &'a Target) -> Result<Site<'a>, String> {
-        let place = match target {
-            Target::Host(name) => {
-                let entry = self.inventory.entry_for(name).and_then(|index| self.config.hosts.get(index));
-                Place::Host(name, entry.ok_or_else(|| format!("{name} is not under `hosts` in the config"))?)
-            }
-            Target::Object(object) => {
-                let cluster = self.cluster(object.cluster.as_deref())?;
-                if object.kind != Kind::Node && !cluster.namespaces.contains(&object.namespace) {
-                    return Err(format!(
-                        "the namespace {} is not listed for the cluster {}",
-                        object.namespace, cluster.name
-                    ));
-                }
-                Place::Cluster(object, cluster)
-            }
+    pub fn route(&self, alert: &Alert, at: Timestamp) -> Route<'_> {
+        let (labels, monitoring) = (&alert.labels, alert.is_about_monitoring());
+        let usual = self.usual_target(alert);
+        let kind = TargetKind::of(&usual.0);
+        let mut candidates = self.index.candidates(labels).into_iter().map(|place| &self.rules[place]);
+        let rule = candidates.find(|rule| self.fits(rule, kind) && rule.matches(labels));
+        let (target, hindrance) = match rule.filter(|_| monitoring.is_none()).and_then(|rule| rule.own_target(labels)) {
+            Some(Ok(named)) => self.located(named, labels),
+            Some(Err(why)) => (Target::None, Some(ReasonKind::NoPlaybook.because(why))),
+            None => usual,
         };
-        Ok(Site { target, place, policy: &self.policy, redactor: &self.redactor })
+        let window = rule.and_then(|rule| rule.window_at(at));
+        let playbook = match (monitoring, rule) {
+            (Some(why), _) => Err(ReasonKind::Monitoring.because(why)),
+            (None, None) => Err(ReasonKind::NoPlaybook.because("no rule matches it")),
+            (None, Some(rule)) => self.playbook_for(rule, &target, hindrance, window),
+        };
+        Route { rule, target, window, playbook }
     }
 
-    /// Whether this is a workload that names no cluster, and whose namespace one of them lists.
-    pub fn knows_in_some_cluster(&self, target: &Target) -> bool {
-        let Target::Object(object @ Object { cluster: None, .. }) = target else { return false };
-        object.kind != Kind::Pod
-            && self.config.clusters.iter().any(|cluster| cluster.namespaces.contains(&object.namespace))
+    /// Why each rule before the alert's own did not take it.
+    pub fn misses<'a>(&'a self, alert: &Alert) -> Vec<Miss<'a>> {
+        let kind = TargetKind::of(&self.usual_target(alert).0);
+        let miss = |rule: &'a Rule| {
+            let why = match rule.first_miss(&alert.labels) {
+                Some(_) if rule.schedule.is_some() => "it runs on a schedule".into(),
+                Some(matcher) => matcher.explain(&alert.labels),
+                None if self.fits(rule, kind) => return None,
+                None => "its playbook is for another kind of target".into(),
+            };
+            Some(Miss { rule: &rule.name, why })
+        };
+        self.rules.iter().map_while(miss).collect()
     }
 
-    /// With several, one is never chosen by default.
-    fn cluster(&self, name: Option<&str>) -> Result<&Cluster, String> {
-        match (name, self.config.clusters.as_slice()) {
-            (_, []) => Err("it is about Kubernetes, and the config has no `clusters`".into()),
-            (None, [only]) => Ok(only),
-            (None, _) => {
-                Err(format!("there are several clusters, and no `{}` label says which", self.config.cluster_label))
+    pub fn rule(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.name == name)
+    }
+
+    pub fn playbook_of(&self, rule: &Rule) -> Option<&Arc<Playbook>> {
+        self.playbooks.get(rule.playbook.as_ref()?)
+    }
+
+    /// An operator's rule wins even where its playbook cannot run, since a later one may have other approvers.
+    fn fits(&self, rule: &Rule, kind: TargetKind) -> bool {
+        !rule.built_in || self.playbook_of(rule).is_some_and(|playbook| playbook.target == kind)
+    }
+
+    fn playbook_for(
+        &self,
+        rule: &Rule,
+        target: &Target,
+        hindrance: Option<Reason>,
+        window: Option<OpenWindow>,
+    ) -> Result<&Arc<Playbook>, Reason> {
+        let playbook = self
+            .playbook_of(rule)
+            .ok_or_else(|| ReasonKind::Ignored.because(format!("the rule `{}` ignores it", rule.name)))?;
+        let fits = playbook.target == TargetKind::of(target);
+        match (hindrance, window) {
+            (Some(reason), _) if *target != Target::None || !fits => Err(reason),
+            _ if !fits => Err(ReasonKind::NoPlaybook.because(format!(
+                "the rule `{}` names the playbook `{}`, which is not for a target such as {target}",
+                rule.name, playbook.name
+            ))),
+            (_, Some(window @ OpenWindow { then: Lull::Ignore, until, .. })) => {
+                Err(Reason { until: Some(until), ..ReasonKind::Maintenance.because(window.to_string()) })
             }
-            (Some(name), all) => all
-                .iter()
-                .find(|cluster| cluster.name == name)
-                .ok_or_else(|| format!("the cluster {} is not under `clusters`", text::clip(name, 80))),
+            _ => Ok(playbook),
         }
     }
 
-    /// Of a target that has left the inventory, nothing more is shown.
-    pub fn withholds(&self, target: &Target, from: Reader) -> bool {
-        self.site(target).ok().is_none_or(|site| site.withholds(from))
+    /// By the usual labels; and why there is none, or why it cannot be touched.
+    fn usual_target(&self, alert: &Alert) -> (Target, Option<Reason>) {
+        let subject = Subject(&alert.labels);
+        let (target, hindrance) = match alert.is_about_monitoring().map_or_else(|| subject.target(), Err) {
+            Ok(named) => self.located(named, &alert.labels),
+            Err(why) => return (Target::None, Some(ReasonKind::NoPlaybook.because(why))),
+        };
+        // An exporter in a pod has the pod's address, so its host may be known only by the node's name.
+        let Some(node) = subject.node().filter(|_| hindrance.is_some() && target.host().is_some()) else {
+            return (target, hindrance);
+        };
+        let as_host = HostName::new(node).map(Target::Host).filter(|host| self.site(host).is_ok());
+        match (as_host, self.config.cluster(subject.cluster(&self.config.cluster_label))) {
+            (Some(host), _) => (host, None),
+            (None, Ok(cluster)) => Target::node(node, &cluster.name).map_or((target, hindrance), |node| (node, None)),
+            (None, Err(_)) if self.config.clusters.is_empty() => (target, hindrance),
+            (None, Err(why)) => (target, Some(ReasonKind::OutsideInventory.because(why))),
+        }
     }
 
-    /// The target as sessions name it, if it is in the inventory.
-    fn locate(&self, named: &Target, labels: &Labels) -> Result<Target, String> {
-        let cluster = || self.cluster(labels.get(&self.config.cluster_label).map(String::as_str));
-        let target = match (named, labels.get("exported_node").or(labels.get("node"))) {
-            (Target::Object(object), _) => {
-                let cluster = Some(cluster()?.name.clone()).filter(|_| self.config.clusters.len() > 1);
-                Target::Object(Object { cluster, ..object.clone() })
+    /// The target as sessions name it; or as it was named, with why it is not in the inventory.
+    fn located(&self, named: Target, labels: &Labels) -> (Target, Option<Reason>) {
+        let outside = |why| Some(ReasonKind::OutsideInventory.because(why));
+        let target = match &named {
+            Target::Object(object) if TargetKind::of(&named) != TargetKind::Node => {
+                let name = object.cluster.as_deref().or(Subject(labels).cluster(&self.config.cluster_label));
+                match self.config.cluster(name) {
+                    Ok(_) if self.config.clusters.len() == 1 => named.without_cluster(),
+                    Ok(cluster) => Target::Object(Object { cluster: Some(cluster.name.clone()), ..object.clone() }),
+                    Err(why) => return (named, outside(why)),
+                }
             }
-            (Target::Host(_), Some(node)) if self.site(named).is_err() && !self.config.clusters.is_empty() => {
-                Target::node(node, &cluster()?.name).unwrap_or_else(|| named.clone())
-            }
-            (Target::Host(_), _) => named.clone(),
+            _ => named,
         };
-        self.site(&target)?;
-        Ok(target)
-    }
-
-    pub fn route(&self, labels: &Labels) -> Route<'_> {
-        let named = Target::of(labels);
-        let located = named.as_ref().map_err(|why| (*why).to_owned()).and_then(|named| self.locate(named, labels));
-        let target = located.clone().ok().or(named.ok());
-        let kind = target.as_ref().map_or(TargetKind::Host, TargetKind::of);
-        let playbook_of = |rule: &Rule| rule.playbook.as_ref().and_then(|name| self.playbooks.get(name));
-        // An operator's rule wins even where its playbook cannot run, since a later one may have other approvers.
-        let applies = |rule: &&Rule| {
-            rule.matches(labels)
-                && (!rule.built_in || playbook_of(rule).is_some_and(|playbook| playbook.target == kind))
-        };
-        let rule = self.rules.iter().find(applies);
-        let playbook = rule.ok_or_else(|| "no rule matches it".to_owned()).and_then(|rule| {
-            let playbook = playbook_of(rule).ok_or_else(|| format!("the rule `{}` ignores it", rule.name))?;
-            let target = located?;
-            let misfit = || {
-                format!(
-                    "the rule `{}` names the playbook `{}`, which is not for a target such as {target}",
-                    rule.name, playbook.name
-                )
-            };
-            Some(playbook).filter(|playbook| playbook.target == kind).ok_or_else(misfit)
-        });
-        Route { rule, target, playbook }
+        let hindrance = self.site(&target).err().and_then(outside);
+        (target, hindrance)
     }
 }

@@ -12,6 +12,8 @@ use crate::{
     policy::{Level, Policy, Redactor, Verdict, shell},
 };
 
+pub const NOWHERE: &str = "with no target, there is nowhere to run it";
+
 /// A target in the inventory. Nothing can connect without one.
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
@@ -25,6 +27,7 @@ pub struct Site<'a> {
 pub enum Place<'a> {
     Host(&'a HostName, &'a Host),
     Cluster(&'a Object, &'a Cluster),
+    Nowhere,
 }
 
 /// A change: first as a playbook or the model wrote it, and in the end exactly as it is shown and run.
@@ -59,7 +62,7 @@ impl Site<'_> {
     /// How long a check may take to pass, where nothing else says.
     pub fn settle(&self) -> Period {
         match self.place {
-            Place::Host(..) => Period::seconds(60),
+            Place::Host(..) | Place::Nowhere => Period::seconds(60),
             Place::Cluster(_, cluster) => cluster.settle,
         }
     }
@@ -67,6 +70,7 @@ impl Site<'_> {
     /// What a template sees as `target`.
     pub(super) fn fields(&self) -> Labels {
         let fields = match self.place {
+            Place::Nowhere => vec![("kind", "none")],
             Place::Host(name, _) => vec![("kind", "host"), ("name", name.as_str())],
             Place::Cluster(object, cluster) => {
                 vec![
@@ -82,6 +86,7 @@ impl Site<'_> {
 
     pub fn withholds(&self, from: Reader) -> bool {
         match self.place {
+            Place::Nowhere => false,
             Place::Host(_, host) => host.withhold.contains(&from),
             Place::Cluster(object, cluster) => {
                 cluster.withhold.get(&object.namespace).is_some_and(|readers| readers.contains(&from))
@@ -93,6 +98,7 @@ impl Site<'_> {
     pub fn judge(&self, operation: &Operation) -> (Operation, Verdict) {
         let mut operation = operation.clone();
         let verdict = match (self.place, &operation) {
+            (Place::Nowhere, _) => Some(Verdict::deny(NOWHERE)),
             (Place::Host(..), Operation::Shell(_)) => None,
             (Place::Host(..), _) => Some(Verdict::deny("Kubernetes tools do not work on a host")),
             (Place::Cluster(..), Operation::Shell(_)) => {

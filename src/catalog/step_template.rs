@@ -9,7 +9,7 @@ use super::{
     template::{self, Form, Renderer},
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "write a command, or a tool and its arguments, like `pod_logs: {tail: 50}`")]
 pub enum StepTemplate {
     Command(String),

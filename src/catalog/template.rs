@@ -132,6 +132,10 @@ impl<'a> Renderer<'a> {
         Self { labels: context.labels, context: Serde(context).into() }
     }
 
+    pub fn of_labels(labels: &'a Labels) -> Self {
+        Self { labels, context: Serde(BTreeMap::from([("labels", labels)])).into() }
+    }
+
     pub fn text(&self, source: &str) -> Result<String, RenderError> {
         let rendered = TEXT.render_str(source, self.context.clone());
         rendered.map(|text| text.trim().into()).map_err(|error| self.explain(&error, source, Form::Text))

@@ -124,8 +124,16 @@ impl Document {
 
     /// Notes a mistake at a path such as `rules[2].match[0]`, or at as much of it as exists.
     pub fn note(&mut self, path: &str, message: impl Into<String>, fix: impl Into<String>) {
-        let line = Some(self.root.find(path).line);
-        self.problems.push(Problem { file: self.file.clone(), line, message: message.into(), fix: fix.into() });
+        self.problems.push(self.problem(path, message, fix));
+    }
+
+    pub fn problem(&self, path: &str, message: impl Into<String>, fix: impl Into<String>) -> Problem {
+        Problem {
+            file: self.file.clone(),
+            line: Some(self.root.find(path).line),
+            message: message.into(),
+            fix: fix.into(),
+        }
     }
 
     /// Whether a part of `path` was cut out, so that its absence is no news.

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    alert::Target,
     catalog::{Assessment, Config},
+    period::Period,
     session::{ApprovalId, Case, Change, Ending, Exit, Outcome, Phase, Proposer, Session, SessionId, State},
     text,
 };
@@ -25,6 +27,8 @@ pub struct Card {
     /// A change that needs no more approval, and has not started; it can still be rejected.
     pub held: Option<ApprovalId>,
     pub can_take_over: bool,
+    /// For how long its button would silence the alerts.
+    pub can_silence: Option<Period>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,11 +109,12 @@ impl Card {
         let next = report.map_or(finding.and_then(|finding| finding.next.as_ref()), |report| report.next.as_ref());
         rows.extend(next.filter(|_| session.end.is_some()).map(|next| Row::text("Next", next)));
         rows.extend(session.conversation.stopped.iter().map(|why| Row::text("Model", &format!("Stopped: {why}."))));
-        rows.extend(taken_over(session));
+        rows.extend(standing_rows(session));
         rows.extend(other_alerts(session));
 
         let nothing_found =
-            (cause.is_none() && session.outcome() == Some(Outcome::Diagnosed)).then(|| NOTHING_FOUND.to_owned());
+            (cause.is_none() && session.silence.is_none() && session.outcome() == Some(Outcome::Diagnosed))
+                .then(|| NOTHING_FOUND.to_owned());
         let shown = |words: &String| text::clip(&text::visible(words), MAX_CAUSE).into_owned();
         let (tone, status) = status(session);
         Self {
@@ -123,7 +128,11 @@ impl Card {
             held: change
                 .filter(|change| matches!(change.phase, Phase::Held(_)))
                 .map(|change| session.approval_id(change)),
-            can_take_over: session.end.is_none() && session.taken_over_by.is_none(),
+            can_take_over: session.end.is_none() && session.taken_over_by.is_none() && session.target != Target::None,
+            can_silence: (session.silence.is_none()
+                && session.outcome() != Some(Outcome::Fixed)
+                && session.cases.iter().any(|case| !case.resolved))
+            .then_some(config.silence_for),
             ask: session.pending_approval().map(|change| Ask {
                 id: session.approval_id(change),
                 needs: session.approvals_needed(change),
@@ -145,18 +154,26 @@ impl Card {
         let rows = change
             .into_iter()
             .flat_map(|change| change_rows(change, ending.as_ref()))
-            .chain(taken_over(session))
+            .chain(standing_rows(session))
             .collect();
         let cause = format!("This target's output is kept out of chat. `stanch show {}` has the evidence.", session.id);
         Self { cause: Some(cause), quote: None, rows, ..Self::of(session, config) }
     }
 }
 
-fn taken_over(session: &Session) -> Option<Row> {
-    session
+/// What holds for the session as a whole. None of it quotes the target.
+fn standing_rows(session: &Session) -> impl Iterator<Item = Row> {
+    let taken_over = session
         .taken_over_by
-        .as_ref()
-        .map(|name| Row::text("Taken over", &format!("by {name}, who paused changes on this target")))
+        .iter()
+        .map(|name| Row::text("Taken over", &format!("by {name}, who paused changes on this target")));
+    let silenced = session
+        .silence
+        .iter()
+        .map(|silence| Row::text("Silenced", &format!("by {} until {}", silence.by, text::utc(silence.until))));
+    let reopened =
+        (session.reopenings > 0).then(|| Row::text("Reopened", &text::count(session.reopenings as usize, "time")));
+    taken_over.chain(silenced).chain(reopened)
 }
 
 const NOTHING_FOUND: &str =
@@ -244,6 +261,11 @@ fn other_alerts(session: &Session) -> Vec<Row> {
 fn status(session: &Session) -> (Tone, &'static str) {
     match (session.outcome(), session.active_change().map(|change| &change.phase)) {
         (Some(outcome @ Outcome::Fixed), _) => (Tone::Good, outcome_words(outcome)),
+        (Some(Outcome::Cancelled | Outcome::Diagnosed), _) if session.silence.is_some() => (Tone::Quiet, "silenced"),
+        (Some(Outcome::Resolved), _) if session.cases.iter().any(|case| case.doubt.is_some()) => {
+            (Tone::Quiet, "no longer reported")
+        }
+        (Some(Outcome::Diagnosed), _) if session.target == Target::None => (Tone::NeedsYou, "not looked into"),
         (Some(outcome @ (Outcome::Resolved | Outcome::Rejected)), _) => (Tone::Quiet, outcome_words(outcome)),
         (Some(outcome), _) => (Tone::NeedsYou, outcome_words(outcome)),
         (None, Some(Phase::Waiting)) => (Tone::NeedsYou, "waiting for approval"),

@@ -5,33 +5,50 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{
-    Card, Note,
-    posted::{POSTED, Posted, Shown, THREADS, Thread},
-    replay,
-};
+use super::{Card, Note, digest::Digest, replay};
 use crate::{
     catalog::config::Reader,
     engine::Engine,
+    metrics::Failure,
     session::{Session, SessionId},
-    store::{self, Follower, Log, StoreError, index},
+    store::{
+        self, Follower, Log, StoreError, index,
+        posted::{POSTED, Posted, Shown, THREADS, Thread},
+    },
 };
 
 const BATCH: usize = 256;
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// One that heads a thread.
+#[derive(Clone, Copy)]
+pub enum Message<'a> {
+    Card(&'a Card),
+    Digest(&'a Digest),
+}
 
 /// An adapter only renders and carries.
 #[async_trait]
 pub trait Chat: Send + Sync {
     /// Returns the new message's id.
-    async fn post(&self, card: &Card) -> Result<String, ChatError>;
-    async fn edit(&self, message: &str, card: &Card) -> Result<(), ChatError>;
+    async fn post(&self, content: Message<'_>) -> Result<String, ChatError>;
+    async fn edit(&self, message: &str, content: Message<'_>) -> Result<(), ChatError>;
     /// Posts as many of `notes` as fit in one reply, at least one. Says how many, and when by the chat's own clock.
     async fn reply(&self, message: &str, notes: &[Note], approvers: &[&str]) -> Result<(usize, Timestamp), ChatError>;
     /// Whether the card's commands fit uncut.
     fn shows_whole(&self, card: &Card) -> bool;
     /// Names a message among those of all chats.
     fn address(&self, message: &str) -> String;
+
+    /// Edits the message, or posts one if there is none. Returns its id.
+    async fn show(&self, message: Option<&str>, content: Message<'_>) -> Result<String, ChatError> {
+        if let Some(message) = message {
+            match self.edit(message, content).await {
+                Err(ChatError::Gone) => {}
+                edited => return edited.map(|()| message.into()),
+            }
+        }
+        self.post(content).await
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,26 +80,23 @@ impl Delivery {
         Ok(Self { channel, chat, engine, follower })
     }
 
-    pub async fn run(self) {
-        let mut pause = Duration::ZERO;
-        loop {
-            pause = match self.step().await {
-                Ok(()) => Duration::ZERO,
-                Err(ChatError::RateLimited(wait)) => wait.min(10 * LONGEST_PAUSE),
-                Err(error) => {
-                    tracing::warn!(channel = self.channel, "cannot post, and will try again: {error}");
-                    (pause * 2).clamp(Duration::from_millis(500), LONGEST_PAUSE)
-                }
-            };
-            tokio::time::sleep(pause).await;
-        }
-    }
-
-    async fn step(&self) -> Result<(), ChatError> {
-        let entries = self.follower.next(BATCH).await?;
+    pub async fn step(&self) -> Result<(), ChatError> {
+        let (entries, mut ours) = (self.follower.next(BATCH).await?, Vec::new());
         for id in index::sessions_in(&entries) {
+            // An alert that resolves in the queue is never posted.
+            let is_ours = |session: &Arc<Session>| {
+                session.settings.channel.as_ref() == Some(&self.channel)
+                    && (session.start.is_some() || session.reopenings > 0)
+            };
+            ours.extend(
+                self.engine.sessions.load(&id).await?.filter(is_ours).map(|session| (!session.lane().critical, id)),
+            );
+        }
+        ours.sort_by_key(|(ordinary, _)| *ordinary);
+        for (_, id) in ours {
             match self.bring_up_to_date(&id).await {
                 Err(error @ (ChatError::Refused(_) | ChatError::Gone)) => {
+                    Failure::Chat.count();
                     tracing::error!(channel = self.channel, session = %id, "{error}")
                 }
                 other => other?,
@@ -93,29 +107,30 @@ impl Delivery {
 
     /// Always posts the present state, so a backlog of edits becomes one.
     async fn bring_up_to_date(&self, id: &SessionId) -> Result<(), ChatError> {
-        // An alert that resolves in the queue is never posted.
-        let is_ours =
-            |session: Arc<Session>| session.settings.channel.as_ref() == Some(&self.channel) && session.start.is_some();
-        if !self.engine.sessions.load(id).await?.is_some_and(is_ours) {
+        let Some((session, notes)) = replay(id, &self.engine.sessions.journal(id).await?) else { return Ok(()) };
+        let catalog = self.engine.catalog();
+        let (store, config) = (&*self.engine.store, &catalog.config);
+        let thread = Thread { session: id.clone(), channel: self.channel.clone() };
+        let (key, withheld) = (thread.key(), catalog.withholds(&session.target, Reader::Chat));
+        let mut posted = POSTED.get(store, &key).await?.unwrap_or_default();
+        if posted.message.is_none() && session.start.is_none() {
             return Ok(());
         }
-        let Some((session, notes)) = replay(id, &self.engine.sessions.journal(id).await?) else { return Ok(()) };
-        let (store, config) = (&*self.engine.store, &self.engine.catalog.config);
-        let thread = Thread { session: id.clone(), channel: self.channel.clone() };
-        let (key, withheld) = (thread.key(), self.engine.catalog.withholds(&session.target, Reader::Chat));
-        let mut posted = POSTED.get(store, &key).await?.unwrap_or_default();
         let card = if withheld { Card::without_output(&session, config) } else { Card::of(&session, config) };
         let shown = serde_json::json!(card);
         if posted.card != shown {
-            let message = Some(self.show(&card, posted.message.clone(), &thread).await?);
-            if message != posted.message {
-                posted = Posted { message, ..Posted::default() };
+            let message = self.chat.show(posted.message.as_deref(), Message::Card(&card)).await?;
+            if posted.message.as_ref() != Some(&message) {
+                let address = self.chat.address(&message);
+                THREADS.put(store, &address, &thread).await?;
+                posted.addresses.push(address);
+                posted = Posted { message: Some(message), addresses: posted.addresses, ..Posted::default() };
             }
             posted.card = shown;
             POSTED.put(store, &key, &posted).await?;
         }
 
-        let unposted = notes.into_iter().enumerate().skip(posted.notes).filter(|(_, note)| !note.repeats_chat);
+        let unposted = notes.into_iter().enumerate().skip(posted.notes).filter(|(_, note)| !note.stays_out_of_chat);
         let (places, notes): (Vec<_>, Vec<_>) = unposted
             .filter_map(|(place, note)| Some((place, if withheld { note.without_output()? } else { note })))
             .unzip();
@@ -135,6 +150,7 @@ impl Delivery {
                     done += count;
                 }
                 Err(error @ (ChatError::Refused(_) | ChatError::Gone)) => {
+                    Failure::Chat.count();
                     tracing::error!(channel = self.channel, session = %id, "{error}");
                     done += 1;
                 }
@@ -144,18 +160,5 @@ impl Delivery {
             POSTED.put(store, &key, &posted).await?;
         }
         Ok(())
-    }
-
-    /// Edits the session's message, or posts one if there is none. Returns its id.
-    async fn show(&self, card: &Card, message: Option<String>, thread: &Thread) -> Result<String, ChatError> {
-        if let Some(message) = message {
-            match self.chat.edit(&message, card).await {
-                Err(ChatError::Gone) => {}
-                edited => return edited.map(|()| message),
-            }
-        }
-        let message = self.chat.post(card).await?;
-        THREADS.put(&*self.engine.store, &self.chat.address(&message), thread).await?;
-        Ok(message)
     }
 }

@@ -5,11 +5,14 @@ use jiff::Timestamp;
 use crate::{
     catalog::Assessment,
     session::{
-        CaseOpening, Ending, Event, Exit, Gate, Outcome, Phase, Probe, Reading, Record, Session, SessionId, Step,
-        Verification,
+        Case, CaseOpening, Ending, Event, Exit, Gate, Outcome, Phase, Probe, Reading, Record, Session, SessionId,
+        Silence, Step, Verification,
     },
     text,
 };
+
+/// The thread has the evidence for so many alerts, and so many reopenings. Changes and approvals are always posted.
+const IN_FULL: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Note {
@@ -19,8 +22,8 @@ pub struct Note {
     pub step: Option<Step>,
     /// Editing a message wakes nobody, so this is said with a mention.
     pub calls_approvers: bool,
-    /// It came from the thread, so it is not posted there.
-    pub repeats_chat: bool,
+    /// It came from the thread, or is one too many for it.
+    pub stays_out_of_chat: bool,
     /// The change that it puts before the approvers.
     pub asks: Option<u32>,
     /// What may be said instead where the host's output is kept from chat. With `None`, nothing is.
@@ -56,7 +59,7 @@ impl Note {
 
     /// A call for help is read without the message above it, so it too must name the cluster.
     fn placed(mut self, session: &Session) -> Self {
-        if self.calls_approvers && session.target.host().is_none() && !self.text.ends_with(session.title()) {
+        if self.calls_approvers && session.target.is_in_a_cluster() && !self.text.ends_with(session.title()) {
             let title = format!("\n{}", text::visible(session.title()));
             [&mut self.text].into_iter().chain(&mut self.discreet).for_each(|words| words.push_str(&title));
         }
@@ -77,12 +80,44 @@ pub fn replay(id: &SessionId, journal: &[Record]) -> Option<(Session, Vec<Note>)
     let (first, rest) = journal.split_first()?;
     let (mut session, mut thread) = (Session::open(id.clone(), first)?, Vec::new());
     for record in rest {
-        thread.extend(
-            notes(&session, &record.event).into_iter().map(|note| Note { at: record.at, ..note.placed(&session) }),
-        );
+        let (rank, at) = (repetition(&session, &record.event), record.at);
+        if rank == IN_FULL && matches!(record.event, Event::AlertJoined { .. } | Event::Reopened { .. }) {
+            let what = if matches!(record.event, Event::Reopened { .. }) {
+                "It keeps coming back"
+            } else {
+                "More alerts have come"
+            };
+            let words =
+                format!("{what}. From here on this thread leaves out their evidence, which `stanch show {id}` has.");
+            thread.push(Note { at, ..Note::plain(words) });
+        }
+        thread.extend(notes(&session, &record.event).into_iter().map(|note| Note {
+            at,
+            stays_out_of_chat: note.stays_out_of_chat || (rank >= IN_FULL && !note.calls_approvers),
+            ..note.placed(&session)
+        }));
         session.apply(record);
     }
     Some((session, thread))
+}
+
+/// For news of one alert: how many others the thread has told of before it. Twins count once.
+fn repetition(session: &Session, event: &Event) -> usize {
+    let (cases, reopenings) = (&session.cases, session.reopenings as usize);
+    let opening = match event {
+        Event::Reopened { .. } => return reopenings + 1,
+        Event::AlertJoined { case } => Some(case),
+        Event::Probed { case, .. } => cases.get(*case).map(|case| &case.opening),
+        Event::AlertResolved { alert, .. } => {
+            cases.iter().map(|case| &case.opening).find(|opening| opening.id == *alert)
+        }
+        _ => None,
+    };
+    let Some(opening) = opening else { return 0 };
+    let before = cases.iter().take_while(|case| case.opening.id != opening.id && !case.opening.is_twin_of(opening));
+    let is_first =
+        |(index, case): &(usize, &Case)| !cases[..*index].iter().any(|other| other.opening.is_twin_of(&case.opening));
+    before.enumerate().filter(is_first).count().max(if reopenings >= IN_FULL { IN_FULL + 1 } else { 0 })
 }
 
 /// `session` is the state just before `event`.
@@ -99,17 +134,21 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
         | Event::UndoStarted { .. }
         | Event::Finished { .. } => Vec::new(),
         Event::Reopened { case } => {
+            let how = if session.knows_alert(&case.id) { "Still firing" } else { "Firing again" };
             vec![
-                Note::plain(format!("Still firing, so this is open again: {}", case.title))
+                Note::plain(format!("{how}, so this is open again: {}", case.title))
                     .calling(session.outcome() == Some(Outcome::Fixed)),
             ]
         }
         Event::AlertJoined { case } if has_a_firing_twin(case) => Vec::new(),
         Event::AlertJoined { case } => plain(format!("Another alert on this target: {}", case.title)),
-        Event::AlertResolved { alert } => {
+        Event::AlertResolved { alert, doubt } => {
+            let how = doubt
+                .as_ref()
+                .map_or("has resolved".into(), |why| format!("has ended, perhaps with no recovery ({why})"));
             let cases =
                 session.cases.iter().filter(|case| case.opening.id == *alert && !has_a_firing_twin(&case.opening));
-            cases.map(|case| Note::plain(format!("The alert has resolved: {}", case.opening.title))).collect()
+            cases.map(|case| Note::plain(format!("The alert {how}: {}", case.opening.title))).collect()
         }
         Event::Probed { probes, assessment, .. } => evidence(probes, assessment),
 
@@ -135,7 +174,7 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
             vec![Note::say(format!("Cause: {}{evidence}{next}", report.cause))]
         }
         Event::Said { by, text, .. } => {
-            let said = Note { repeats_chat: true, ..Note::say(format!("{by}: {text}")) };
+            let said = Note { stays_out_of_chat: true, ..Note::say(format!("{by}: {text}")) };
             // Once is enough: the people in the thread may only be talking to each other.
             let unanswerable = !session.has_model() && session.replies() == 0;
             [said].into_iter().chain(unanswerable.then(|| Note::plain(NO_MODEL.into()))).collect()
@@ -146,6 +185,9 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
         )),
 
         Event::HandedBack { by } => plain(format!("{by} has lifted the pause on this target.")),
+
+        Event::Silenced(Silence { by, until }) => plain(format!("{by} has silenced this until {}.", text::utc(*until))),
+        Event::Unsilenced { by } => plain(format!("{by} has lifted the silence.")),
 
         Event::Proposed(proposal) => match (proposal.gate, &proposal.plan.command) {
             (Gate::Auto, _) => Vec::new(),
@@ -180,7 +222,14 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
         },
         Event::ChangeEnded { ending, .. } => {
             // Whoever approved has gone back to sleep, believing it fixed.
-            let fine = matches!(ending, Ending::Fixed | Ending::Observed | Ending::Rejected { .. } | Ending::Withdrawn);
+            let fine = matches!(
+                ending,
+                Ending::Fixed
+                    | Ending::Observed
+                    | Ending::Rejected { .. }
+                    | Ending::Withdrawn
+                    | Ending::Silenced { .. }
+            );
             vec![Note {
                 discreet: Some(ending.without_output().to_string()),
                 ..Note::say(ending.to_string()).calling(!fine)

@@ -1,14 +1,15 @@
-//! What a reply in a session's thread means.
+//! What a reply in a session's or a storm's thread means.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::posted::{POSTED, Shown, THREADS, Thread};
 use crate::{
-    engine::{ControlError, Engine},
+    alert::Target,
+    engine::{ControlError, Engine, Pick},
     period::Period,
     session::{ApprovalId, Decision, Ending, Refusal},
+    store::posted::{DIGESTS, POSTED, Shown, THREADS, Thread},
 };
 
 /// A quick reply can overtake the record of the message that it answers.
@@ -41,7 +42,9 @@ fn decision_in(text: &str) -> Option<Decision> {
 }
 
 pub async fn hear(engine: &Engine, reply: &Reply<'_>) -> Result<(), ControlError> {
-    let Some(thread) = THREADS.get(&*engine.store, &reply.thread).await? else { return Ok(()) };
+    let Some(thread) = THREADS.get(&*engine.store, &reply.thread).await? else {
+        return hear_under_digest(engine, reply).await;
+    };
     let Some(decision) = decision_in(reply.text) else {
         let Ok(person) = reply.person else { return Ok(()) };
         return engine.say(&thread.session, person, reply.text, reply.id).await;
@@ -70,6 +73,25 @@ pub async fn hear(engine: &Engine, reply: &Reply<'_>) -> Result<(), ControlError
         (Ok(person), Some((_, id))) => return engine.decide(id, person, decision).await.map(drop),
     };
     Err(engine.refuse(who, "decide by a reply", approval.as_ref(), refusal).await)
+}
+
+/// There, `start TARGET` works on a target that the storm holds back.
+async fn hear_under_digest(engine: &Engine, reply: &Reply<'_>) -> Result<(), ControlError> {
+    let words: Vec<_> = reply.text.split_whitespace().map(|word| word.trim_matches('`')).collect();
+    let [verb, name] = words[..] else { return Ok(()) };
+    if !verb.eq_ignore_ascii_case("start")
+        || !DIGESTS.all(&*engine.store).await?.iter().any(|(_, posted)| posted.addresses.contains(&reply.thread))
+    {
+        return Ok(());
+    }
+    match reply.person {
+        Ok(person) => {
+            engine.start_held(person, Pick::Target(Target::from_short(name).map_err(Refusal::Unknown)?)).await.map(drop)
+        }
+        Err(stranger) => {
+            Err(engine.refuse(stranger, "start a session", None, Refusal::Stranger(stranger.into())).await)
+        }
+    }
 }
 
 /// Whether the change before this one was still waiting when `person` could have begun to type.

@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
     /// Only this target, such as host/web-1
-    #[arg(long, value_parser = super::target)]
+    #[arg(long, value_parser = Target::from_short)]
     target: Option<Target>,
     /// Only this rule's changes and pauses
     #[arg(long, value_name = "NAME")]

@@ -89,7 +89,7 @@ fn choose_person(config: &Config, access: &Access) -> anyhow::Result<String> {
     match (access.person.clone().or_else(|| logins.find(|login| names.contains(login))), names.as_slice()) {
         (Some(name), _) => Ok(name),
         (None, [only]) => Ok(only.clone()),
-        (None, []) => bail!("the config lists nobody; add `people: {{NAME: {{role: admin}}}}`, and restart the daemon"),
+        (None, []) => bail!("the config lists nobody; add `people: {{NAME: {{role: admin}}}}`, and reload the daemon"),
         (None, _) => bail!("say who you are with --as NAME, one of: {}", names.join(", ")),
     }
 }

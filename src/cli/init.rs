@@ -12,6 +12,7 @@ use anyhow::{Context, ensure};
 use super::{
     Global,
     render::{BOLD, paint, say},
+    schema::Kind,
 };
 use crate::{policy::shell::quote, web::random_secret};
 
@@ -30,6 +31,10 @@ pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let token_file = folder.join("webhook.token");
     let write = || -> std::io::Result<String> {
         ["rules", "playbooks"].iter().try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
+        fs::create_dir_all(folder.join("schemas"))?;
+        for (name, kind) in [("config", Kind::Config), ("rules", Kind::Rules), ("playbook", Kind::Playbook)] {
+            fs::write(folder.join(format!("schemas/{name}.json")), serde_json::to_vec_pretty(&kind.schema())?)?;
+        }
         if !token_file.exists() {
             writeln!(
                 fs::File::options().write(true).create_new(true).mode(0o600).open(&token_file)?,

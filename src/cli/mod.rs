@@ -10,16 +10,20 @@ mod init;
 mod pause;
 mod policy;
 mod render;
+mod route;
+mod schema;
 mod serve;
 mod sessions;
 mod show;
+mod silence;
+mod storms;
 mod token;
 
 use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
-use crate::{alert::Target, text};
+use crate::text;
 
 /// Diagnoses alerts on the affected host, and fixes them when a person says yes.
 #[derive(Parser)]
@@ -52,7 +56,11 @@ enum Command {
     Init(init::Args),
     /// Find every mistake in the config, rules and playbooks, and run their tests
     Check(check::Args),
-    /// Run the daemon
+    /// Say which rule, target and playbook each alert of a payload would get
+    Route(route::Args),
+    /// Print a JSON Schema, for editors
+    Schema(schema::Args),
+    /// Run the daemon. SIGHUP reloads its files
     Serve,
     /// Say whether a command would run unasked, wait for approval, or never run
     Policy(policy::Args),
@@ -68,6 +76,12 @@ enum Command {
     Approve(decide::Args),
     /// Reject a change
     Reject(decide::RejectArgs),
+    /// Silence a session's alerts for a while
+    Silence(silence::Args),
+    /// List the targets that storms hold back
+    Storms(storms::Args),
+    /// Work on a target that a storm holds back
+    Start(storms::StartArgs),
     /// Stop changes at once: everywhere, or on one target or rule. Diagnosis goes on
     Pause(pause::Args),
     /// Lift a pause
@@ -83,11 +97,6 @@ enum Command {
 fn word<T: serde::de::DeserializeOwned>(word: &str) -> Result<T, String> {
     serde_json::from_value(word.to_lowercase().into())
         .map_err(|error| error.to_string().replace("unknown variant", "there is no"))
-}
-
-/// `web-1` will do for `host/web-1`.
-fn target(text: &str) -> Result<Target, String> {
-    text.parse().or_else(|why| format!("host/{text}").parse().map_err(|_| why))
 }
 
 pub fn main() -> ExitCode {
@@ -117,6 +126,11 @@ async fn run(Cli { global, command }: Cli) -> anyhow::Result<()> {
         Command::Demo(args) => demo::run(&global, &args).await,
         Command::Init(args) => init::run(&global, &args),
         Command::Check(args) => check::run(&global, &args).await,
+        Command::Route(args) => route::run(&global, &args),
+        Command::Schema(args) => schema::run(&args),
+        Command::Silence(args) => silence::run(&global, &args).await,
+        Command::Storms(args) => storms::list(&global, &args).await,
+        Command::Start(args) => storms::start(&global, &args).await,
         Command::Serve => serve::run(&global).await,
         Command::Policy(args) => policy::run(&global, &args),
         Command::Token(args) => token::run(&global, &args),

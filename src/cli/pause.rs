@@ -22,7 +22,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct ResumeArgs {
     /// Only this target, such as host/web-1 [default: everywhere]
-    #[arg(long, value_parser = super::target, conflicts_with = "rule")]
+    #[arg(long, value_parser = Target::from_short, conflicts_with = "rule")]
     target: Option<Target>,
     /// Only this rule's changes
     #[arg(long, value_name = "NAME")]

@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(trailing_var_arg = true)]
     command: Vec<String>,
     /// The session's host, which a read may send requests to
-    #[arg(long, value_parser = super::target)]
+    #[arg(long, value_parser = Target::from_short)]
     target: Option<Target>,
     /// Print JSON
     #[arg(long)]

@@ -1,13 +1,13 @@
 //! `stanch serve`
 
-use std::{io::IsTerminal, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io::IsTerminal, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use axum::serve::ListenerExt;
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
-    task::{JoinHandle, JoinSet},
+    task::JoinHandle,
     time::timeout,
 };
 use tokio_util::sync::CancellationToken;
@@ -18,7 +18,9 @@ use crate::{
     catalog::Catalog,
     chat,
     engine::Engine,
+    metrics::METRICS,
     store::{SledStore, audit},
+    text,
     web::{self, Signer},
 };
 
@@ -33,21 +35,33 @@ pub async fn run(global: &Global) -> anyhow::Result<()> {
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
     logs.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
 
-    // A terminal that closes must not kill the daemon in the middle of a change.
-    let (mut stop, _ignored) = (StopSignals::new()?, signal(SignalKind::hangup())?);
+    let (mut stop, mut hangup) = (StopSignals::new()?, signal(SignalKind::hangup())?);
     let (public_url, limitations) = (catalog.config.public_url.clone(), check::limitations(&catalog));
+    log_warnings(&catalog);
     let daemon = Daemon::start(catalog).await?;
     let url = public_url
         .map_or_else(|| format!("http://{}", daemon.address), |url| url.as_str().trim_end_matches('/').into());
     tracing::info!("ready on {}; send alerts to {url}/webhook", daemon.address);
     limitations.iter().for_each(|limit| tracing::info!("{limit}"));
 
-    stop.next().await;
+    loop {
+        tokio::select! {
+        () = stop.next() => break,
+        _ = hangup.recv() => daemon.reload(global.config_file()).await,
+        }
+    }
     tracing::info!("stopping");
     tokio::select! {
         () = daemon.stop() => Ok(()),
         () = stop.next() => anyhow::bail!("stopped at once; the result of any running change is unknown"),
     }
+}
+
+fn log_warnings(catalog: &Catalog) {
+    catalog
+        .warnings
+        .iter()
+        .for_each(|warning| tracing::warn!("{}", text::visible(&text::one_line(&warning.to_string()))));
 }
 
 pub struct StopSignals([Signal; 2]);
@@ -66,7 +80,7 @@ impl StopSignals {
 pub struct Daemon {
     pub address: SocketAddr,
     engine: Arc<Engine>,
-    chat: JoinSet<()>,
+    chat: JoinHandle<()>,
     http: JoinHandle<std::io::Result<()>>,
     close_http: CancellationToken,
 }
@@ -82,7 +96,7 @@ impl Daemon {
             .with_context(|| format!("cannot listen on {listen} (`listen` in the config)"))?;
         let address = listener.local_addr()?;
         let engine = Arc::new(Engine::start(Arc::new(catalog), Arc::new(store)).await.with_context(in_data_dir)?);
-        let chat = chat::start(&engine).await?;
+        let chat = tokio::spawn(chat::serve(engine.clone()));
         let close_http = CancellationToken::new();
         let server =
             axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), web::router(engine.clone(), signer));
@@ -90,11 +104,40 @@ impl Daemon {
         Ok(Self { address, engine, chat, http, close_http })
     }
 
+    /// All of it takes hold, or none.
+    async fn reload(&self, file: PathBuf) {
+        let Err(error) = self.try_reload(file).await else { return };
+        METRICS.reload_ok.set(0);
+        let catalog = self.engine.catalog();
+        let why = text::visible(&catalog.redactor.redact(&format!("{error:#}"))).into_owned();
+        tracing::error!("the reload failed, and the config {} stays in force: {why}", catalog.digest);
+        let detail = format!(
+            "to reload; the config {} stays in force: {}",
+            catalog.digest,
+            text::clip(&text::one_line(&why), 1000)
+        );
+        let _ = audit::Record::now(audit::Action::Refused, "stanch", audit::About::default(), &detail)
+            .write(&*self.engine.store)
+            .await;
+    }
+
+    async fn try_reload(&self, file: PathBuf) -> anyhow::Result<()> {
+        let (new, old) =
+            (Arc::new(tokio::task::spawn_blocking(move || Catalog::load(&file)).await??), self.engine.catalog());
+        ensure!(new.config.listen == old.config.listen, "a new `listen` needs a restart");
+        ensure!(new.config.data_dir == old.config.data_dir, "a new `data_dir` needs a restart");
+        self.engine.reload(new.clone()).await?;
+        log_warnings(&new);
+        tracing::info!("reloaded: the config {} is in force", new.digest);
+        Ok(())
+    }
+
     /// Alerts and decisions are still stored while a running change finishes.
-    pub async fn stop(mut self) {
+    pub async fn stop(self) {
         self.engine.stop().await;
         self.close_http.cancel();
         let _ = timeout(LAST_REQUESTS, self.http).await;
-        self.chat.shutdown().await;
+        self.chat.abort();
+        let _ = self.chat.await;
     }
 }

@@ -6,11 +6,12 @@ use futures_util::future::try_join_all;
 
 use crate::{
     catalog::Operation,
-    session::{Change, Ending, Event, Proposer, Record, Session},
+    session::{Change, Ending, Event, Proposer, Record, Session, Silence},
     store::{
         Follower, Log, Result, Sequence, Sessions, Store,
         audit::{self, About, Action},
     },
+    text,
 };
 
 const BATCH: usize = 1024;
@@ -83,6 +84,10 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
         Event::CallRefused { what, reason, .. } => {
             record(Action::Refused, "model", About { command: Some(what.clone()), ..about(session, None) }, reason)
         }
+        Event::Silenced(Silence { by, until }) => {
+            record(Action::Silenced, by, about(session, None), &format!("until {}", text::utc(*until)))
+        }
+        Event::Unsilenced { by } => record(Action::Silenced, by, about(session, None), "lifted"),
         Event::Approved { change, by } => record(Action::Approved, by, of(change), ""),
         Event::AutonomyWithdrawn { change, reason } => {
             record(Action::Refused, "stanch", of(change), &format!("not run unasked: {reason}"))

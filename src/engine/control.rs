@@ -14,6 +14,7 @@ use crate::{
         pauses::{PAUSES, Pause, Scope},
     },
     text,
+    tools::Lookup,
 };
 
 const MAX_WORDS: usize = 2000;
@@ -26,7 +27,7 @@ pub enum ControlError {
     Store(#[from] StoreError),
 }
 
-type Result<T> = std::result::Result<T, ControlError>;
+pub(super) type Result<T> = std::result::Result<T, ControlError>;
 
 impl Engine {
     /// Returns the session as the decision left it.
@@ -41,7 +42,7 @@ impl Engine {
             Decision::Reject { reason } => (Decision::Reject { reason: self.words(reason.as_deref()) }, "reject"),
         };
         let decide =
-            |session: &Session, now| session.decide(approval.change, person, &decision, &self.catalog.config, now);
+            |session: &Session, now| session.decide(approval.change, person, &decision, &self.catalog().config, now);
         match self.sessions.try_update(&approval.session, decide).await?.unwrap_or(Err(Refusal::NotFound)) {
             Ok(session) => Ok(session),
             // The answer may go to chat, and a reason can quote the host's output.
@@ -90,8 +91,11 @@ impl Engine {
     }
 
     async fn as_sessions_name_it(&self, scope: Scope) -> Scope {
+        let loaded = self.in_force.get();
         match scope {
-            Scope::Target(named) => Scope::Target(self.tools.session_target(&self.catalog, named).await),
+            Scope::Target(named) => {
+                Scope::Target(loaded.tools.session_target(&loaded.catalog, named, Lookup::Thorough).await)
+            }
             Scope::All | Scope::Rule(_) => scope,
         }
     }
@@ -107,17 +111,17 @@ impl Engine {
         if length.is_some_and(|length| length.0.is_zero()) {
             return Err(Refusal::Unknown("Nothing was paused: a pause needs a length above zero.".into()).into());
         }
-        let scope = self.as_sessions_name_it(scope).await;
+        let (scope, catalog) = (self.as_sessions_name_it(scope).await, self.catalog());
         // A slip of the finger must not look like a pause that works.
         match &scope {
             Scope::All => {}
-            Scope::Target(target) if self.catalog.knows_in_some_cluster(target) => {}
+            Scope::Target(target) if catalog.knows_in_some_cluster(target) => {}
             Scope::Target(target) => {
-                self.catalog.site(target).map_err(|why| Refusal::Unknown(format!("Nothing was paused: {why}.")))?;
+                catalog.site(target).map_err(|why| Refusal::Unknown(format!("Nothing was paused: {why}.")))?;
             }
-            Scope::Rule(name) if self.catalog.rules.iter().any(|rule| rule.name == *name) => {}
+            Scope::Rule(name) if catalog.rule(name).is_some() => {}
             Scope::Rule(name) => {
-                let advice = text::suggest(name, self.catalog.rules.iter().map(|rule| rule.name.as_str()));
+                let advice = text::suggest(name, catalog.rules.iter().map(|rule| rule.name.as_str()));
                 return Err(Refusal::Unknown(format!(
                     "Nothing was paused: there is no rule `{}`; {advice}",
                     text::clip(name, 80)
@@ -185,8 +189,8 @@ impl Engine {
             .map(drop)?)
     }
 
-    async fn require(&self, person: &str, role: Role, verb: &'static str) -> Result<()> {
-        if self.catalog.config.people.get(person).is_some_and(|person| person.role >= role) {
+    pub(super) async fn require(&self, person: &str, role: Role, verb: &'static str) -> Result<()> {
+        if self.catalog().config.people.get(person).is_some_and(|person| person.role >= role) {
             return Ok(());
         }
         Err(self.refuse(person, verb, None, Refusal::Role { person: person.into(), verb }).await)
@@ -194,7 +198,8 @@ impl Engine {
 
     /// What a person typed, as it may be stored.
     fn words(&self, typed: Option<&str>) -> Option<String> {
-        let words = self.catalog.redactor.redact(typed?.trim());
+        let catalog = self.catalog();
+        let words = catalog.redactor.redact(typed?.trim());
         (!words.is_empty()).then(|| text::clip(&words, MAX_WORDS).into())
     }
 }

@@ -2,6 +2,9 @@
 
 mod auditor;
 mod control;
+mod noise;
+mod pruner;
+mod scheduler;
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,18 +13,20 @@ use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use control::ControlError;
+pub use noise::{Pick, Started};
 
-use self::auditor::Auditor;
+use self::{auditor::Auditor, pruner::Pruner, scheduler::Scheduler};
 use crate::{
     catalog::Catalog,
-    intake::{Inbox, Router},
+    intake::{Inbox, Router, nats},
+    loaded::{InForce, Loaded},
+    metrics::METRICS,
     store::{
         self, Log, Result, Sequence, Sessions, Store,
         audit::{self, About, Action},
         index::Indexer,
     },
     text::count,
-    tools::Tools,
     worker::{Dispatcher, Workers},
 };
 
@@ -29,11 +34,11 @@ use crate::{
 const SPOOL_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Engine {
-    pub catalog: Arc<Catalog>,
+    pub in_force: InForce,
     pub store: Arc<dyn Store>,
     pub sessions: Arc<Sessions>,
     pub inbox: Inbox,
-    tools: Arc<Tools>,
+    loaded: watch::Sender<Arc<Loaded>>,
     indexed: watch::Receiver<Sequence>,
     audited: watch::Receiver<Sequence>,
     stopping: CancellationToken,
@@ -43,39 +48,42 @@ pub struct Engine {
 impl Engine {
     /// Open sessions go on from wherever their journals end.
     pub async fn start(catalog: Arc<Catalog>, store: Arc<dyn Store>) -> Result<Self> {
-        let loaded = format!(
-            "config {}: {} and {}",
-            catalog.digest,
-            count(catalog.rules.len(), "rule"),
-            count(catalog.playbooks.len(), "playbook")
-        );
-        audit::Record::now(Action::Loaded, "stanch", About::default(), &loaded).write(&*store).await?;
-
-        let (stopping, sessions) = (CancellationToken::new(), Arc::new(Sessions::new(store.clone())));
+        audit_loading(&catalog, &*store).await?;
+        let (loaded, in_force) = watch::channel(Arc::new(Loaded::new(catalog.clone())));
+        let (in_force, stopping, sessions) =
+            (InForce(in_force), CancellationToken::new(), Arc::new(Sessions::new(store.clone())));
         let indexer = Indexer::resume(store.clone(), sessions.clone()).await?;
         let auditor = Auditor::resume(store.clone(), sessions.clone()).await?;
-        let tools = Arc::new(Tools::default());
-        let router = Router::resume(store.clone(), sessions.clone(), catalog.clone(), tools.clone()).await?;
-        let workers = Workers::new(
-            catalog.clone(),
-            store.clone(),
-            sessions.clone(),
-            tools.clone(),
-            router.position(),
-            stopping.clone(),
-        );
+        let router = Router::resume(store.clone(), sessions.clone(), in_force.clone()).await?;
+        let workers =
+            Workers::new(in_force.clone(), store.clone(), sessions.clone(), router.position(), stopping.clone());
         let (indexed, audited) = (indexer.follower.position(), auditor.follower.position());
         let position = *indexed.borrow();
-        let dispatcher = Dispatcher::resume(workers, position).await?;
+        let dispatcher = Dispatcher::resume(workers.clone(), position).await?;
 
-        let (inbox, spool) =
-            (Inbox::new(store.clone(), catalog.clone(), &router), (store.clone(), catalog.config.data_dir.clone()));
+        let inbox = Inbox::new(store.clone(), in_force.clone(), &router);
+        let scheduler = Scheduler { workers, inbox: inbox.clone(), store: store.clone() };
+        let pruner = Pruner {
+            store: store.clone(),
+            sessions: sessions.clone(),
+            in_force: in_force.clone(),
+            audited: audited.clone(),
+        };
+        let (spool, for_nats) = ((store.clone(), catalog.config.data_dir.clone()), inbox.clone());
         let engine =
-            Self { catalog, store, sessions, inbox, tools, indexed, audited, stopping, tasks: TaskTracker::new() };
+            Self { in_force, store, sessions, inbox, loaded, indexed, audited, stopping, tasks: TaskTracker::new() };
         engine.tasks.spawn(dispatcher.run());
+        engine.spawn(scheduler.run(engine.in_force.clone()));
+        engine.spawn(
+            engine
+                .in_force
+                .clone()
+                .keep_serving(|config| &config.nats, move |config| nats::listen(config, for_nats.clone())),
+        );
         engine.repeat("indexing", indexer, |indexer| Box::pin(indexer.step()));
         engine.repeat("auditing", auditor, |auditor| Box::pin(auditor.step()));
         engine.repeat("routing", router, |router| Box::pin(router.step()));
+        engine.repeat("pruning", pruner, |pruner| Box::pin(pruner.step()));
         engine.repeat("auditing tokens", spool, |(store, data_dir)| {
             Box::pin(async move {
                 tokio::time::sleep(SPOOL_INTERVAL).await;
@@ -85,6 +93,21 @@ impl Engine {
         Ok(engine)
     }
 
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.in_force.catalog()
+    }
+
+    /// Work in flight finishes under the old one, and each session keeps the playbooks that it has.
+    pub async fn reload(&self, catalog: Arc<Catalog>) -> Result<()> {
+        audit_loading(&catalog, &*self.store).await?;
+        self.loaded.send_replace(Arc::new(Loaded::new(catalog)));
+        Ok(())
+    }
+
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(task));
+    }
+
     /// Runs `step` over and over until the engine stops, with a pause after each failure.
     fn repeat<T: Send + Sync + 'static>(
         &self,
@@ -92,14 +115,14 @@ impl Engine {
         state: T,
         step: fn(&T) -> BoxFuture<'_, Result<()>>,
     ) {
-        self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(async move {
+        self.spawn(async move {
             loop {
                 if let Err(error) = step(&state).await {
                     tracing::warn!("{what} must wait: {error}");
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }
             }
-        }));
+        });
     }
 
     /// Waits briefly for the lists to show all that has been acknowledged.
@@ -111,7 +134,7 @@ impl Engine {
     /// The same, for the audit.
     pub async fn audit_settled(&self) -> Result<()> {
         store::caught_up(&*self.store, Log::Sessions, &self.audited).await;
-        audit::collect_spooled(&*self.store, &self.catalog.config.data_dir).await
+        audit::collect_spooled(&*self.store, &self.catalog().config.data_dir).await
     }
 
     /// Starts nothing more, and returns when every running change has finished.
@@ -120,4 +143,12 @@ impl Engine {
         self.tasks.close();
         self.tasks.wait().await;
     }
+}
+
+async fn audit_loading(catalog: &Catalog, store: &dyn Store) -> Result<()> {
+    let (rules, playbooks) = (count(catalog.rules.len(), "rule"), count(catalog.playbooks.len(), "playbook"));
+    let detail = format!("config {}: {rules} and {playbooks}", catalog.digest);
+    audit::Record::now(Action::Loaded, "stanch", About::default(), &detail).write(store).await?;
+    METRICS.reload_ok.set(1);
+    Ok(())
 }

@@ -1,9 +1,13 @@
 //! Takes alerts in: commit to the inbox first, and route afterwards.
 
 mod admission;
+mod batch;
+pub mod nats;
 mod router;
+mod storm;
+mod timers;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,52 +16,94 @@ use tokio::sync::watch;
 pub use router::Router;
 
 use crate::{
-    alert::webhook::Entry,
-    catalog::Catalog,
+    alert::{
+        Target,
+        payload::{Entry, Payload},
+    },
+    loaded::InForce,
+    metrics::METRICS,
     store::{self, Expect, Log, Sequence, Store, StoreError},
+    text::{self, LogLimit},
 };
 
 /// Deliveries that may wait to be routed. Past this, senders are told to try again.
 const MAX_BACKLOG: u64 = 500_000;
+
+static LOGGED_TRUNCATIONS: LogLimit = LogLimit::per_minute(2);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    Webhook,
+    Push,
+    Nats,
+    Schedule,
+}
 
 /// One request's alerts, stored as one record.
 #[derive(Serialize, Deserialize)]
 struct Delivery {
     at: Timestamp,
     entries: Vec<Entry>,
+    /// Targets whose held alerts a person wants worked on. They come this way, since only the router writes alerts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    release: Vec<Target>,
 }
 
+#[derive(Clone)]
 pub struct Inbox {
     store: Arc<dyn Store>,
-    catalog: Arc<Catalog>,
+    in_force: InForce,
     head: watch::Receiver<Sequence>,
     routed: watch::Receiver<Sequence>,
 }
 
 impl Inbox {
-    pub fn new(store: Arc<dyn Store>, catalog: Arc<Catalog>, router: &Router) -> Self {
-        Self { head: store.head(Log::Inbox), store, catalog, routed: router.position() }
+    pub fn new(store: Arc<dyn Store>, in_force: InForce, router: &Router) -> Self {
+        Self { head: store.head(Log::Inbox), store, in_force, routed: router.position() }
     }
 
     /// Returns once the alerts would survive a power cut.
-    pub async fn accept(&self, mut entries: Vec<Entry>) -> store::Result<()> {
-        if self.head.borrow().saturating_sub(*self.routed.borrow()) > MAX_BACKLOG {
+    pub async fn accept(&self, source: Source, Payload { mut entries, truncated }: Payload) -> store::Result<()> {
+        if self.backlog() > MAX_BACKLOG {
             return Err(StoreError::Unavailable(format!("more than {MAX_BACKLOG} deliveries wait to be routed")));
         }
-        for entry in &mut entries {
-            match entry {
-                Entry::Alert(alert) => self.catalog.redactor.redact_alert(alert),
-                Entry::Unreadable { cause, stand_in } => {
-                    self.catalog.redactor.redact_in_place(cause);
-                    self.catalog.redactor.redact_alert(stand_in);
-                }
-            }
+        let (catalog, count, began) = (self.in_force.catalog(), entries.len(), Instant::now());
+        entries.iter_mut().for_each(|entry| catalog.redactor.redact_entry(entry));
+        self.append(&Delivery { at: Timestamp::now(), entries, release: Vec::new() }).await?;
+        METRICS.commit_seconds.observe(began.elapsed().as_secs_f64());
+        METRICS.received.of(source.as_str()).inc_by(count as u64);
+        METRICS.truncated.inc_by(truncated);
+        if truncated > 0 && LOGGED_TRUNCATIONS.allows() {
+            let left_out = text::count(truncated as usize, "alert");
+            tracing::warn!("a sender left {left_out} out of a notification; set its `max_alerts` to 0");
         }
-        let delivery = store::encode(&Delivery { at: Timestamp::now(), entries })?;
-        self.store.append(Log::Inbox, "", Expect::Anything, delivery).await.map(drop)
+        Ok(())
+    }
+
+    pub async fn release(&self, targets: Vec<Target>) -> store::Result<()> {
+        self.append(&Delivery { at: Timestamp::now(), entries: Vec::new(), release: targets }).await
+    }
+
+    async fn append(&self, delivery: &Delivery) -> store::Result<()> {
+        self.store.append(Log::Inbox, "", Expect::Anything, store::encode(delivery)?).await.map(drop)
+    }
+
+    pub fn backlog(&self) -> u64 {
+        self.head.borrow().saturating_sub(*self.routed.borrow())
     }
 
     pub async fn routed(&self) {
         store::caught_up(&*self.store, Log::Inbox, &self.routed).await;
+    }
+}
+
+impl Source {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Webhook => "webhook",
+            Self::Push => "push",
+            Self::Nats => "nats",
+            Self::Schedule => "schedule",
+        }
     }
 }

@@ -1,62 +1,75 @@
-//! Reads the inbox in order, and works out which deliveries are news.
+//! Reads the inbox in order, works out which deliveries are news, and expires alerts that have gone quiet.
 //!
 //! After a crash the last batch is routed again. Ids come from places in the inbox, and an alert's record is written
 //! before the pointer to it, so the second pass arrives where the first did.
 
-use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
-use futures_util::future::try_join_all;
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::{Delivery, admission::Admission};
+use super::{
+    Delivery,
+    admission::{Admission, Call},
+    batch::Batch,
+    timers,
+};
 use crate::{
-    alert::{Alert, Fingerprint, Status, webhook::Entry},
-    catalog::Catalog,
-    period::Period,
+    alert::{Alert, ReasonKind, Status, Target, payload::Entry},
+    loaded::{InForce, Loaded},
+    metrics::METRICS,
+    period::{self, Period},
     session::AlertId,
     store::{
-        Follower, Log, Result, Sequence, Sessions, Store,
-        alerts::{ALERTS, AlertRecord, LATEST},
+        self, Follower, Log, Result, Sequence, Sessions, Store,
+        alerts::AlertRecord,
+        storms::{self, STORMS},
     },
-    text,
-    tools::Tools,
+    text::{self, LogLimit},
 };
 
 const BATCH: usize = 512;
 /// Two replicas of Prometheus see one firing start at slightly different times.
 const REPLICA_SKEW: Period = Period::minutes(5);
+/// How far a second Alertmanager, or a redelivery, may lag behind the resolution.
+const ECHO: Period = Period::minutes(1);
+/// Prometheus drops what it cannot push, so after a start it gets this long to push again.
+const RESEND_GRACE: Period = Period::minutes(5);
+/// How long routing does not ask Alertmanager again, after it has failed to answer.
+const RESPITE: Duration = Duration::from_secs(15);
+
+static LOGGED_REASONS: LogLimit = LogLimit::per_minute(30);
 
 pub struct Router {
     store: Arc<dyn Store>,
-    admission: Admission,
+    sessions: Arc<Sessions>,
+    in_force: InForce,
     follower: Follower,
-    /// So that a storm does not flood the log.
-    logged_reasons: DefaultDirectRateLimiter,
+    started_at: Timestamp,
+    alertmanager_failed: Mutex<Option<Instant>>,
 }
 
-/// The records that a batch has changed, and which of them is now the latest for its labels.
-#[derive(Default)]
-struct Batch {
-    changed: HashMap<String, AlertRecord>,
-    latest: HashMap<Fingerprint, AlertId>,
+/// The work on one batch, under one config.
+struct Pass<'a> {
+    store: &'a dyn Store,
+    admission: Admission<'a>,
+    batch: Batch<'a>,
+    loaded: &'a Loaded,
 }
 
 impl Router {
-    pub async fn resume(
-        store: Arc<dyn Store>,
-        sessions: Arc<Sessions>,
-        catalog: Arc<Catalog>,
-        tools: Arc<Tools>,
-    ) -> Result<Self> {
+    pub async fn resume(store: Arc<dyn Store>, sessions: Arc<Sessions>, in_force: InForce) -> Result<Self> {
         let follower = Follower::resume(store.clone(), Log::Inbox, "router".into()).await?;
-        let logged_reasons = RateLimiter::direct(Quota::per_minute(const { NonZeroU32::new(30).unwrap() }));
         Ok(Self {
-            admission: Admission { store: store.clone(), sessions, catalog, tools },
             store,
+            sessions,
+            in_force,
             follower,
-            logged_reasons,
+            started_at: Timestamp::now(),
+            alertmanager_failed: Mutex::default(),
         })
     }
 
@@ -64,115 +77,241 @@ impl Router {
         self.follower.position()
     }
 
+    /// Time passes only as far as the inbox has been read, since a re-send may be waiting in it.
     pub async fn step(&self) -> Result<()> {
-        let (store, entries) = (&*self.store, self.follower.next(BATCH).await?);
-        let mut batch = Batch::default();
-        for entry in &entries {
-            let Delivery { at, entries } = entry.decode()?;
-            for (index, item) in entries.into_iter().enumerate() {
-                self.route(AlertId::new(entry.sequence, index), at, item, &mut batch).await?;
-                tokio::task::consume_budget().await;
-            }
-        }
-        try_join_all(batch.changed.iter().map(|(id, record)| ALERTS.put(store, id, record))).await?;
-        try_join_all(batch.latest.iter().map(|(fingerprint, id)| LATEST.put(store, fingerprint.as_str(), id))).await?;
-        self.follower.advance(&entries).await?;
-        store.trim(Log::Inbox, entries.last().map_or(0, |entry| entry.sequence)).await
+        let next_timer = timers::next(&*self.store).await?.unwrap_or(Timestamp::MAX);
+        let entries = tokio::select! {
+            biased;
+            entries = self.follower.next(BATCH) => entries?,
+            () = period::sleep_until(next_timer) => Vec::new(),
+        };
+        let time = if entries.is_empty() { Timestamp::now() } else { self.route(&entries).await? };
+        if next_timer <= time { self.wake(time).await } else { Ok(()) }
     }
 
-    async fn route(&self, delivery: AlertId, at: Timestamp, entry: Entry, batch: &mut Batch) -> Result<()> {
+    /// Returns the time of the last.
+    async fn route(&self, entries: &[store::Entry]) -> Result<Timestamp> {
+        let (mut arrivals, mut releases, mut time) = (Vec::new(), Vec::new(), Timestamp::MIN);
+        for entry in entries {
+            let Delivery { at, entries, release } = entry.decode()?;
+            arrivals.extend(
+                entries.into_iter().enumerate().map(|(index, item)| (AlertId::new(entry.sequence, index), at, item)),
+            );
+            releases.extend(release);
+            time = at;
+        }
+        let loaded = self.in_force.get();
+        let mut pass = self.pass(&loaded);
+        // Severity is part of an alert's identity, so each alert's own deliveries stay in order.
+        let critical: Vec<_> = arrivals
+            .extract_if(.., |(_, _, item)| matches!(item, Entry::Alert(alert) if alert.is_critical()))
+            .collect();
+        for (delivery, at, item) in critical.into_iter().chain(arrivals) {
+            pass.take(delivery, at, item).await?;
+            tokio::task::consume_budget().await;
+        }
+        for target in &releases {
+            pass.release(target, time).await?;
+        }
+        self.finish(pass).await?;
+        self.follower.advance(entries).await?;
+        self.store.trim(Log::Inbox, entries.last().map_or(0, |entry| entry.sequence)).await.map(|()| time)
+    }
+
+    async fn wake(&self, time: Timestamp) -> Result<()> {
+        let (due, loaded) = (timers::Due::by(&*self.store, time).await?, self.in_force.get());
+        let mut pass = self.pass(&loaded);
+        for id in &due.alerts {
+            pass.wake(id, time, self.started_at).await?;
+            tokio::task::consume_budget().await;
+        }
+        self.finish(pass).await?;
+        due.clear(&*self.store).await
+    }
+
+    fn pass<'a>(&'a self, loaded: &'a Loaded) -> Pass<'a> {
+        let (store, failed) = (&*self.store, *self.alertmanager_failed.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut admission = Admission::new(store, &self.sessions, loaded);
+        admission.inquiry.asks_alertmanager = failed.is_none_or(|at| at.elapsed() > RESPITE);
+        Pass { store, admission, batch: Batch::new(store), loaded }
+    }
+
+    async fn finish(&self, pass: Pass<'_>) -> Result<()> {
+        if pass.admission.inquiry.failure.is_some() {
+            *self.alertmanager_failed.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        }
+        pass.batch.write().await
+    }
+}
+
+impl Pass<'_> {
+    async fn take(&mut self, delivery: AlertId, at: Timestamp, entry: Entry) -> Result<()> {
         let (alert, unreadable) = match entry {
             Entry::Alert(alert) => (alert, None),
-            Entry::Unreadable { cause, stand_in } => (stand_in, Some(format!("it cannot be read: {cause}"))),
+            Entry::Unreadable { cause, stand_in } => (stand_in, Some(cause)),
         };
-        let known = self.latest(&alert.fingerprint, batch).await?;
-        if known.as_ref().is_some_and(|known| *known.resolved_by.as_ref().unwrap_or(&known.id) >= delivery) {
+        let Some(known) = self.batch.latest(&alert.fingerprint).await? else {
+            return self.add(delivery, at, alert, unreadable, None).await;
+        };
+        if *known.resolved_by.as_ref().unwrap_or(&known.id) >= delivery {
             return Ok(());
         }
-        let record = match (known, alert.status) {
-            (Some(known), Status::Resolved) => {
-                let of_an_earlier_firing =
-                    alert.ends_at.zip(known.alert.starts_at).is_some_and(|(ended, began)| ended < began);
-                if known.alert.status == Status::Resolved || of_an_earlier_firing {
-                    return Ok(());
-                }
-                self.resolve(known, delivery, alert.ends_at).await?
-            }
-            (Some(_), Status::Firing) if unreadable.is_some() => return Ok(()),
-            (Some(known), Status::Firing)
-                if known.alert.status == Status::Firing && !self.fires_anew(&known, &alert).await? =>
-            {
-                let mut record = known.clone();
-                self.admission.still_firing(&mut record, at).await?;
-                if record == known {
-                    return Ok(());
-                }
-                record
-            }
-            (known, status) => {
-                // Its resolution was never sent, as happens under a silence.
-                if let Some(earlier) = known.filter(|known| known.alert.status == Status::Firing) {
-                    batch.keep(self.resolve(earlier, delivery.clone(), None).await?);
-                }
-                batch.latest.insert(alert.fingerprint.clone(), delivery.clone());
-                let reason = unreadable
-                    .or((status == Status::Resolved).then(|| "it had resolved before stanch heard of it".into()));
-                let mut record = AlertRecord {
-                    id: delivery,
-                    alert,
-                    received_at: at,
-                    target: None,
-                    rule: None,
-                    session: None,
-                    reason,
-                    resolved_by: None,
+        match (known.alert.status, alert.status) {
+            (Status::Resolved, Status::Resolved) => Ok(()),
+            (Status::Firing, Status::Resolved) if is_of_an_earlier_firing(&alert, &known) => Ok(()),
+            (Status::Firing, Status::Resolved) => {
+                let ended = AlertRecord {
+                    alert: Alert { ends_at: alert.ends_at, ..known.alert.clone() },
+                    resolved_by: Some(delivery),
+                    ..known.clone()
                 };
-                if record.reason.is_none() {
-                    self.admission.admit(&mut record).await?;
+                self.resolve(&known, ended, at, alert.doubt()).await
+            }
+            (Status::Resolved, Status::Firing) if is_an_echo(&alert, &known, at) => Ok(()),
+            (Status::Resolved, Status::Firing) => self.add(delivery, at, alert, unreadable, Some(&known)).await,
+            (Status::Firing, Status::Firing) if unreadable.is_some() => Ok(()),
+            (Status::Firing, Status::Firing) if self.fires_anew(&known, &alert).await? => {
+                // As happens under a silence.
+                let ended = AlertRecord { resolved_by: Some(delivery.clone()), ..known.clone() };
+                self.resolve(&known, ended, at, Some("it fired anew, and its end was never reported".into())).await?;
+                self.add(delivery, at, alert, None, Some(&known)).await
+            }
+            (Status::Firing, Status::Firing) => {
+                let mut record =
+                    AlertRecord { last_seen_at: Some(at), expires_at: Some(self.expiry(&alert, at)), ..known.clone() };
+                record.alert.ends_at = alert.ends_at;
+                if self.admission.deserves_another_look(&record, at).await? {
+                    self.admission.admit(&mut record, at, Call::Usual, &self.batch).await?;
                 }
-                if let Some(reason) = record.reason.as_ref().filter(|_| self.logged_reasons.check().is_ok()) {
-                    let line = format!("the alert {} opens no session: {reason}", record.alert.name());
-                    tracing::info!("{}", text::clip(&text::visible(&text::one_line(&line)), 500));
-                }
-                record
+                self.batch.update(Some(&known), record);
+                Ok(())
+            }
+        }
+    }
+
+    /// `before` is the last firing of the same labels.
+    async fn add(
+        &mut self,
+        id: AlertId,
+        at: Timestamp,
+        alert: Alert,
+        unreadable: Option<String>,
+        before: Option<&AlertRecord>,
+    ) -> Result<()> {
+        let expires_at = (alert.status == Status::Firing).then(|| self.expiry(&alert, at));
+        let mut record = AlertRecord { expires_at, ..AlertRecord::new(id, alert, at) };
+        record.earlier_end =
+            before.filter(|before| before.resolved_by.is_some()).and_then(|before| before.alert.ends_at);
+        let refusal = match (unreadable, record.alert.status) {
+            (Some(cause), _) => {
+                Some(record.refuse(ReasonKind::Unreadable.because(format!("it cannot be read: {cause}"))))
+            }
+            (None, Status::Resolved) => {
+                let when = record
+                    .alert
+                    .ends_at
+                    .map(|end| format!(", at {} by its sender's clock", text::utc(end)))
+                    .unwrap_or_default();
+                Some(record.refuse(
+                    ReasonKind::AlreadyResolved.because(format!("it had resolved before stanch heard of it{when}")),
+                ))
+            }
+            (None, Status::Firing) => {
+                let flapped =
+                    before.filter(|before| at < self.loaded.catalog.config.limits.flap.after(before.last_seen()));
+                let call = flapped.and_then(|before| before.session.as_ref()).map_or(Call::Usual, Call::Flap);
+                self.admission.admit(&mut record, at, call, &self.batch).await?
             }
         };
-        batch.keep(record);
+        METRICS.routed.count(refusal.map_or("session", ReasonKind::as_str));
+        if let Some(reason) =
+            record.reason.as_ref().filter(|_| refusal != Some(ReasonKind::Storm) && LOGGED_REASONS.allows())
+        {
+            let line = format!("the alert {} opens no session: {reason}", record.alert.name());
+            tracing::info!("{}", text::clip(&text::visible(&text::one_line(&line)), 500));
+        }
+        self.batch.add(record);
         Ok(())
     }
 
-    async fn latest(&self, fingerprint: &Fingerprint, batch: &Batch) -> Result<Option<AlertRecord>> {
-        let id = match batch.latest.get(fingerprint) {
-            Some(id) => Some(id.clone()),
-            None => LATEST.get(&*self.store, fingerprint.as_str()).await?,
-        };
-        match id {
-            Some(id) if !batch.changed.contains_key(id.as_str()) => ALERTS.get(&*self.store, id.as_str()).await,
-            id => Ok(id.and_then(|id| batch.changed.get(id.as_str()).cloned())),
-        }
+    /// A sender can make it sooner, and never later.
+    fn expiry(&self, alert: &Alert, at: Timestamp) -> Timestamp {
+        let latest = self.loaded.catalog.config.limits.alert_expiry.after(at);
+        alert.ends_at.map_or(latest, |end| end.min(latest))
     }
 
     /// Whether this is a later firing, although the end of the known one was never reported.
     async fn fires_anew(&self, known: &AlertRecord, alert: &Alert) -> Result<bool> {
         let later =
             alert.starts_at.zip(known.alert.starts_at).is_some_and(|(now, before)| now > REPLICA_SKEW.after(before));
-        Ok(later && !self.admission.is_in_open_session(known).await?)
+        // While pushes keep an alert alive, it cannot have ended unseen.
+        Ok(later && known.alert.ends_at.is_none() && !self.admission.is_in_open_session(known).await?)
     }
 
     async fn resolve(
-        &self,
+        &mut self,
+        known: &AlertRecord,
         mut record: AlertRecord,
-        delivery: AlertId,
-        ends_at: Option<Timestamp>,
-    ) -> Result<AlertRecord> {
+        at: Timestamp,
+        doubt: Option<String>,
+    ) -> Result<()> {
+        (record.alert.status, record.last_seen_at, record.doubt) = (Status::Resolved, Some(at), doubt);
+        (record.expires_at, record.look_again_at) = (None, None);
         self.admission.resolved(&record).await?;
-        (record.alert.status, record.alert.ends_at, record.resolved_by) = (Status::Resolved, ends_at, Some(delivery));
-        Ok(record)
+        self.batch.update(Some(known), record);
+        Ok(())
+    }
+
+    async fn wake(&mut self, id: &AlertId, time: Timestamp, started_at: Timestamp) -> Result<()> {
+        let Some(known @ AlertRecord { expires_at: Some(expires_at), .. }) = self.batch.record(id).await? else {
+            return Ok(());
+        };
+        let lifetime = Period::between(known.last_seen(), expires_at);
+        let expires_at = expires_at.max(lifetime.min(RESEND_GRACE).after(started_at));
+        let mut record = known.clone();
+        if expires_at <= time {
+            METRICS.expired.inc();
+            let doubt = format!("it was last sent at {}, and no resolution came", text::utc(known.last_seen()));
+            return self.resolve(&known, record, time, Some(doubt)).await;
+        } else if record.look_again_at.is_some_and(|at| at <= time) {
+            let call = if record.reason.is_none() { Call::AfterWindow } else { Call::Usual };
+            self.admission.admit(&mut record, time, call, &self.batch).await?;
+        }
+        self.batch.timers().set(record.look_again_at.map_or(expires_at, |at| at.min(expires_at)), id);
+        if record != known {
+            self.batch.update(Some(&known), record);
+        }
+        Ok(())
+    }
+
+    async fn release(&mut self, target: &Target, at: Timestamp) -> Result<()> {
+        for (_, storm) in STORMS.all(self.store).await? {
+            for key in self.batch.held_under(&storms::held_prefix(&storm.id, Some(target)), usize::MAX).await? {
+                let known = self.batch.record(&storms::alert_in(&key)).await?;
+                let Some(known) = known.filter(|known| known.held_key().as_ref() == Some(&key)) else {
+                    self.batch.forget_held(key, &storm.id);
+                    continue;
+                };
+                let mut record = known.clone();
+                self.admission.admit(&mut record, at, Call::ByAPerson, &self.batch).await?;
+                self.batch.update(Some(&known), record);
+            }
+        }
+        Ok(())
     }
 }
 
-impl Batch {
-    fn keep(&mut self, record: AlertRecord) {
-        self.changed.insert(record.id.as_str().into(), record);
-    }
+fn is_of_an_earlier_firing(resolved: &Alert, known: &AlertRecord) -> bool {
+    // One replica of Prometheus repeats its resolution for 15 minutes, while the other may still push the alert.
+    let repeated =
+        known.alert.ends_at.is_some() && known.earlier_end.is_some() && resolved.ends_at == known.earlier_end;
+    repeated || resolved.ends_at.zip(known.alert.starts_at).is_some_and(|(ended, began)| ended < began)
+}
+
+/// A late copy of a firing whose resolution has just come.
+fn is_an_echo(firing: &Alert, known: &AlertRecord, at: Timestamp) -> bool {
+    known.doubt.is_none()
+        && firing.starts_at.is_some()
+        && firing.starts_at == known.alert.starts_at
+        && at < ECHO.after(known.last_seen())
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Case, CaseOpening, Change, Conversation, Ending, Event, Exit, Gate, Phase, Probe, Proposal, Proposer, Record,
-    Session, SessionId, conversation::Urgency, prompt,
+    Case, CaseOpening, Change, Conversation, Ending, Event, Exit, Gate, MAX_FORMER, Phase, Probe, Proposal, Proposer,
+    Record, Session, SessionId, conversation::Urgency, prompt,
 };
 use crate::catalog::{Assessment, Operation, Plan};
 
 impl Case {
     fn new(opening: &Arc<CaseOpening>) -> Self {
-        Self { opening: opening.clone(), resolved: false, assessment: None, unreachable: None }
+        Self { opening: opening.clone(), resolved: false, doubt: None, assessment: None, unreachable: None }
     }
 
     /// Its finding is `sure`, so it needs no model.
@@ -49,7 +49,9 @@ impl Session {
             first_change: 0,
             heard: Vec::new(),
             taken_over_by: None,
+            silence: None,
             reopenings: 0,
+            former: Vec::new(),
             end: None,
         })
     }
@@ -64,15 +66,11 @@ impl Session {
     pub fn apply(&mut self, Record { at, event }: &Record) {
         match event {
             Event::Opened { .. } => {}
-            Event::Reopened { case } => {
-                (self.cases, self.conversation) = (vec![Case::new(case)], Conversation::default());
-                (self.first_change, self.start, self.end) = (self.changes.len(), None, None);
-                (self.taken_over_by, self.reopenings) = (None, self.reopenings + 1);
-            }
+            Event::Reopened { case } => self.reopened(case),
             Event::AlertJoined { case } => self.joined(case),
-            Event::AlertResolved { alert } => {
+            Event::AlertResolved { alert, doubt } => {
                 for case in self.cases.iter_mut().filter(|case| case.opening.id == *alert) {
-                    case.resolved = true;
+                    (case.resolved, case.doubt) = (true, doubt.clone());
                     self.conversation
                         .note(format!("This alert has resolved: {}", case.opening.title), Urgency::Background);
                 }
@@ -101,6 +99,9 @@ impl Session {
             Event::TakenOver { by } => self.taken_over_by = Some(by.clone()),
 
             Event::HandedBack { .. } => self.taken_over_by = None,
+
+            Event::Silenced(silence) => self.silence = Some(silence.clone()),
+            Event::Unsilenced { .. } => self.silence = None,
 
             Event::Reminded { change } => self.with_change(*change, |change| change.remind_at = None),
             Event::AutonomyWithdrawn { change, .. } => {
@@ -151,6 +152,16 @@ impl Session {
         if let Some(change) = self.changes.iter_mut().find(|change| change.number == number) {
             update(change);
         }
+    }
+
+    fn reopened(&mut self, case: &Arc<CaseOpening>) {
+        let firing = self.firing().map(|(_, case)| (case.opening.id.clone(), self.unsettled_since(&case.opening.id)));
+        let mut former: Vec<_> = firing.collect();
+        former.extend(self.former.iter().filter(|(id, _)| !self.has_alert(id)).cloned());
+        former.truncate(MAX_FORMER);
+        (self.former, self.cases, self.conversation) = (former, vec![Case::new(case)], Conversation::default());
+        (self.first_change, self.start, self.end) = (self.changes.len(), None, None);
+        (self.taken_over_by, self.silence, self.reopenings) = (None, None, self.reopenings + 1);
     }
 
     /// What is known of a twin holds for it too, until a change has been made for that twin.
@@ -247,6 +258,7 @@ impl Session {
             Ending::Rejected { reason, .. } => reason.is_some(),
             Ending::Observed
             | Ending::Expired
+            | Ending::Silenced { .. }
             | Ending::NotRun { .. }
             | Ending::Unknown { .. }
             | Ending::UndoFailed { .. } => false,

@@ -85,7 +85,7 @@ fn refusal(index: usize, call: &Call, reason: &str, redactor: &Redactor) -> Even
 fn step(call: &Call, site: &Site) -> Result<Intent, String> {
     let StepCall { namespace, own, reason, verify, undo, alert } = arguments(call)?;
     let command = match site.place {
-        Place::Host(..) => Operation::Shell(arguments::<Execute>(call)?.command),
+        Place::Host(..) | Place::Nowhere => Operation::Shell(arguments::<Execute>(call)?.command),
         Place::Cluster(object, _) if given(namespace).is_some_and(|named| named != object.namespace) => {
             return Err("a session cannot leave its target's namespace".into());
         }

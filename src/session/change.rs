@@ -90,6 +90,9 @@ pub enum Ending {
     Expired,
     /// Its alerts resolved before it ran.
     Withdrawn,
+    Silenced {
+        by: String,
+    },
     /// Something that it rested on no longer held.
     CalledOff {
         reason: String,
@@ -200,7 +203,7 @@ impl Ending {
     pub fn outcome(&self) -> Option<Outcome> {
         Some(match self {
             Self::Observed | Self::Withdrawn => return None,
-            Self::CalledOff { .. } => Outcome::Cancelled,
+            Self::CalledOff { .. } | Self::Silenced { .. } => Outcome::Cancelled,
             Self::Rejected { .. } => Outcome::Rejected,
             Self::Expired => Outcome::Expired,
             Self::NotRun { .. } | Self::Failed { .. } | Self::UndoFailed { .. } => Outcome::Failed,
@@ -215,7 +218,12 @@ impl Ending {
     pub fn without_output(&self) -> Self {
         let mut ending = self.clone();
         match &mut ending {
-            Self::Observed | Self::Rejected { .. } | Self::Expired | Self::Withdrawn | Self::Fixed => {}
+            Self::Observed
+            | Self::Rejected { .. }
+            | Self::Expired
+            | Self::Withdrawn
+            | Self::Silenced { .. }
+            | Self::Fixed => {}
             Self::CalledOff { reason }
             | Self::NotRun { reason }
             | Self::Unknown { reason }
@@ -243,7 +251,8 @@ impl fmt::Display for Ending {
             Self::Rejected { by, reason: None } => write!(f, "Rejected by {by}. Nothing was run."),
             Self::Rejected { by, reason: Some(reason) } => write!(f, "Rejected by {by}: {reason}"),
             Self::Expired => write!(f, "It expired before it could start. Nothing was run."),
-            Self::Withdrawn => write!(f, "Withdrawn: the alert resolved first. Nothing was run."),
+            Self::Withdrawn => write!(f, "Withdrawn: the alert ended first. Nothing was run."),
+            Self::Silenced { by } => write!(f, "Called off: {by} silenced the alert. Nothing was run."),
             Self::CalledOff { reason } => write!(f, "Called off: {reason}. Nothing was run."),
             Self::NotRun { reason } => write!(f, "Not run: {reason}"),
             Self::Unknown { reason } => {

@@ -2,8 +2,18 @@
 
 use jiff::Timestamp;
 
-use super::{Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session, without_twins};
+use super::{Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session, Silence, without_twins};
 use crate::catalog::{Assessment, Autonomy, Plan};
+
+/// So that a session with many alerts on a hung host cannot take every worker.
+const PROBES_AT_ONCE: usize = 2;
+
+/// What a session's place in a queue depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lane {
+    pub critical: bool,
+    pub rule: String,
+}
 
 /// Work for the pool. At most one of each runs at a time, and its result counts only if it is still due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,7 +21,9 @@ pub enum Effect {
     /// Append [`Session::conclusion`].
     Conclude,
     /// Leave the queue.
-    Start,
+    Start {
+        critical: bool,
+    },
     Probe {
         case: usize,
     },
@@ -52,9 +64,12 @@ impl Session {
         } else if self.conclusion(now).is_some() {
             return only(Effect::Conclude);
         } else if self.start.is_none() {
-            return only(Effect::Start);
+            return only(Effect::Start { critical: self.lane().critical });
         }
-        let mut due = Due { effects: self.unprobed().map(|case| Effect::Probe { case }).collect(), wake_at: None };
+        let mut due = Due {
+            effects: self.unprobed().take(PROBES_AT_ONCE).map(|case| Effect::Probe { case }).collect(),
+            wake_at: None,
+        };
         let round = self.conversation.rounds();
         if self.conversation.unanswered().next().is_some() {
             due.effects.push(Effect::AnswerCalls { round });
@@ -82,6 +97,13 @@ impl Session {
         due
     }
 
+    pub fn lane(&self) -> Lane {
+        Lane {
+            critical: self.firing().any(|(_, case)| case.opening.alert.is_critical()),
+            rule: self.leading_case().map(|case| case.opening.rule.clone()).unwrap_or_default(),
+        }
+    }
+
     pub fn needs(&self, effect: Effect, now: Timestamp) -> bool {
         self.due(now).effects.contains(&effect)
     }
@@ -100,7 +122,7 @@ impl Session {
         }
         let finished = || Some(Event::Finished { outcome: self.final_outcome() });
         let halted = self.current_changes().last().and_then(Change::ending).is_some_and(Ending::halts);
-        if halted || self.cases.iter().all(|case| case.resolved) {
+        if halted || self.silence.is_some() || self.cases.iter().all(|case| case.resolved) {
             return finished();
         }
         self.start.as_ref()?;
@@ -129,6 +151,11 @@ impl Session {
         match &change.phase {
             Phase::Ending(ending) => Some(ending.clone()),
             _ if change.has_not_started() && resolved() => Some(Ending::Withdrawn),
+            _ if change.has_not_started()
+                && let Some(Silence { by, .. }) = &self.silence =>
+            {
+                Some(Ending::Silenced { by: by.clone() })
+            }
             _ if change.has_not_started() && now >= change.expires_at => Some(Ending::Expired),
             _ => None,
         }
@@ -136,7 +163,8 @@ impl Session {
 
     fn unprobed(&self) -> impl Iterator<Item = usize> {
         // In the middle of a rollout, a probe would blame the change itself, and prepare remedies that are soon stale.
-        let rollout = self.active_change().filter(|change| change.started_at.is_some() && self.target.host().is_none());
+        let rollout =
+            self.active_change().filter(|change| change.started_at.is_some() && self.target.is_in_a_cluster());
         let must_wait = move |case: &Case| {
             rollout.is_some_and(|change| {
                 self.cases.get(change.proposal.case).is_some_and(|own| !case.shares(&change.proposal, &own.opening))
@@ -198,6 +226,7 @@ impl Session {
         match self.changes_for(index).rev().find_map(of_change) {
             Some(outcome) => outcome,
             None if case.resolved => Outcome::Resolved,
+            None if self.silence.is_some() => Outcome::Cancelled,
             None if case.unreachable.is_some() || (model_failed && no_findings) => Outcome::Failed,
             None => Outcome::Diagnosed,
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AlertId, Ending, Exit, Input, Opening, Outcome, Proposal, Reading, Report, Start, Step, Turn};
+use super::{AlertId, Ending, Exit, Input, Opening, Outcome, Proposal, Reading, Report, Silence, Start, Step, Turn};
 use crate::{
     alert::{Alert, Target},
     catalog::{Assessment, Playbook, Settings},
@@ -28,7 +28,7 @@ pub enum Event {
         settings: Settings,
         case: Arc<CaseOpening>,
     },
-    /// An alert is still sent, well after the session ended.
+    /// An alert is still sent well after the session ended, or fires again soon after it resolved.
     Reopened {
         case: Arc<CaseOpening>,
     },
@@ -37,6 +37,9 @@ pub enum Event {
     },
     AlertResolved {
         alert: AlertId,
+        /// Why this may be no recovery.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        doubt: Option<String>,
     },
     Started(Start),
     Probed {
@@ -81,6 +84,11 @@ pub enum Event {
     },
 
     HandedBack {
+        by: String,
+    },
+
+    Silenced(Silence),
+    Unsilenced {
         by: String,
     },
 
@@ -158,7 +166,7 @@ impl Event {
             }
             Self::ModelStopped { reason } => format!("the model stopped: {reason}"),
             Self::Reported { report, .. } => format!("the model reports: {}", report.cause),
-            Self::Finished { outcome } => format!("finished: {}", serde_json::json!(outcome).as_str()?),
+            Self::Finished { outcome } => format!("finished: {}", outcome.as_str()),
             _ => return None,
         })
     }

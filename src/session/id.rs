@@ -18,6 +18,12 @@ impl AlertId {
     }
 }
 
+impl From<String> for AlertId {
+    fn from(id: String) -> Self {
+        Self(id)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct SessionId(String);

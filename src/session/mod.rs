@@ -25,7 +25,7 @@ pub use calls::{Intent, Wish};
 pub use change::{Change, Ending, Gate, Phase, Proposal, Proposer};
 pub use conversation::{Call, Conversation, Input, Opening, Report, Request, Tool, Turn};
 pub use decide::{Decision, Refusal};
-pub use due::{Due, Effect};
+pub use due::{Due, Effect, Lane};
 pub use event::{CaseOpening, Event, Probe, Record};
 pub use id::{AlertId, ApprovalId, SessionId};
 pub use step::{Exit, Step};
@@ -39,6 +39,9 @@ use crate::{
 
 /// More alerts than this on one target say nothing new, and would swamp the message and the model.
 pub const MAX_CASES: usize = 32;
+const MAX_FORMER: usize = 256;
+/// How often a session that an outage or a pause defeated is tried again, as its alert is re-sent.
+const MAX_RETRIES: u32 = 5;
 const MAX_REPLIES: usize = 200;
 
 #[derive(Clone, Debug)]
@@ -57,7 +60,10 @@ pub struct Session {
     /// The ids of the replies that people have written in its thread.
     heard: Vec<String>,
     pub taken_over_by: Option<String>,
+    pub silence: Option<Silence>,
     pub reopenings: u32,
+    /// Alerts from before it last reopened, each with [`Self::unsettled_since`] as it was then.
+    former: Vec<(AlertId, Option<Timestamp>)>,
     pub end: Option<(Outcome, Timestamp)>,
 }
 
@@ -69,11 +75,20 @@ pub struct Start {
     pub prometheus_lag: Option<Period>,
 }
 
+/// A person's word that the session's alerts are false.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Silence {
+    pub by: String,
+    pub until: Timestamp,
+}
+
 /// One alert within a session, with what was learned of it.
 #[derive(Clone, Debug)]
 pub struct Case {
     pub opening: std::sync::Arc<CaseOpening>,
     pub resolved: bool,
+    /// Why its resolution may be no recovery.
+    pub doubt: Option<String>,
     pub assessment: Option<Assessment>,
     /// Why no probe could run.
     pub unreachable: Option<String>,
@@ -103,6 +118,50 @@ pub enum Outcome {
     Undone,
     NotFixed,
     Failed,
+}
+
+impl State {
+    pub const OPEN: [Self; 4] = [Self::Queued, Self::Running, Self::Waiting, Self::Verifying];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Verifying => "verifying",
+            Self::Done => "done",
+        }
+    }
+}
+
+impl Outcome {
+    pub const ALL: [Self; 10] = [
+        Self::Resolved,
+        Self::Fixed,
+        Self::Diagnosed,
+        Self::Cancelled,
+        Self::Expired,
+        Self::Rejected,
+        Self::Unverified,
+        Self::Undone,
+        Self::NotFixed,
+        Self::Failed,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Resolved => "resolved",
+            Self::Fixed => "fixed",
+            Self::Diagnosed => "diagnosed",
+            Self::Cancelled => "cancelled",
+            Self::Expired => "expired",
+            Self::Rejected => "rejected",
+            Self::Unverified => "unverified",
+            Self::Undone => "undone",
+            Self::NotFixed => "not_fixed",
+            Self::Failed => "failed",
+        }
+    }
 }
 
 /// The first of each set of twins stands for the rest.
@@ -179,6 +238,30 @@ impl Session {
 
     pub fn has_alert(&self, alert: &AlertId) -> bool {
         self.cases.iter().any(|case| case.opening.id == *alert)
+    }
+
+    /// Whether it has ever held the alert.
+    pub fn knows_alert(&self, alert: &AlertId) -> bool {
+        self.has_alert(alert) || self.former.iter().any(|(id, _)| id == alert)
+    }
+
+    pub fn takes_alerts(&self) -> bool {
+        self.end.is_none() && self.silence.is_none()
+    }
+
+    /// When the work on this alert ended, if it ended on something that a re-send would put in doubt.
+    pub fn unsettled_since(&self, alert: &AlertId) -> Option<Timestamp> {
+        let Some(case) = self.cases.iter().position(|case| case.opening.id == *alert) else {
+            return self.former.iter().find(|(id, _)| id == alert)?.1;
+        };
+        let expired_while_held = self
+            .current_changes()
+            .last()
+            .is_some_and(|change| change.was_held && change.ending() == Some(&Ending::Expired));
+        let worth_a_retry =
+            (self.cases[case].unreachable.is_some() || expired_while_held) && self.reopenings < MAX_RETRIES;
+        let unsettled = worth_a_retry || matches!(self.outcome_of(case), Outcome::Fixed | Outcome::Cancelled);
+        self.end.filter(|_| unsettled).map(|(_, ended)| ended)
     }
 
     /// The case that the message is about: the one being changed, or else the first that still fires.

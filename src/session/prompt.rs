@@ -27,6 +27,7 @@ impl Session {
 
 fn opening(target: &Target) -> Opening {
     let (subject, step) = match target {
+        Target::None => ("no particular host".into(), "step"),
         Target::Host(host) => (format!("the host {host}"), "command"),
         Target::Object(object) => (format!("{object} in Kubernetes"), "step"),
     };

@@ -198,7 +198,7 @@ fn a_reopened_session_asks_again_and_the_old_approval_is_spent() {
     let mut run = Run::verifying();
     run.check(|_| Exit::Status(0));
     run.apply(Event::Reopened { case: case(0) });
-    assert_eq!(run.session.due(run.now).effects, [Effect::Start]);
+    assert_eq!(run.session.due(run.now).effects, [Effect::Start { critical: false }]);
     run.apply(Event::Started(Start { model: None, rounds: 16, prometheus_lag: None }));
     run.probe(0, Some("restart"));
     assert_eq!(run.session.pending_approval().map(|change| change.number), Some(2));

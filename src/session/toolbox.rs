@@ -11,6 +11,7 @@ use crate::{
 /// The tools that read or change the target.
 pub fn steps_for(target: &Target) -> &'static [&'static str] {
     match target {
+        Target::None => &[],
         Target::Host(_) => &["ssh_execute"],
         Target::Object(object) if object.kind == Kind::Node => &["kubernetes_get", "kubernetes_action"],
         Target::Object(_) => &KUBERNETES_TOOLS,

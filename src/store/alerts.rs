@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Table;
+use super::{Result, Store, Table, storms};
 use crate::{
-    alert::{Alert, Target},
+    alert::{Alert, Fingerprint, Reason, ReasonKind, Status, Target},
     session::{AlertId, SessionId},
 };
 
@@ -27,4 +27,69 @@ pub struct AlertRecord {
     /// The delivery that resolved it. Any before that one, should it be routed again, is already accounted for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resolved_by: Option<AlertId>,
+    /// Its last re-send, or its resolution.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_seen_at: Option<Timestamp>,
+    /// While it fires: when it ends, unless it is sent again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    /// When the silence or the maintenance window that it met is over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub look_again_at: Option<Timestamp>,
+    /// Why its resolution may be no recovery.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
+    /// The end that its sender gave for the firing before this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_end: Option<Timestamp>,
+    /// The storm that holds it back, or did until it resolved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storm: Option<AlertId>,
+}
+
+impl AlertRecord {
+    pub fn new(id: AlertId, alert: Alert, received_at: Timestamp) -> Self {
+        Self {
+            id,
+            alert,
+            received_at,
+            target: None,
+            rule: None,
+            session: None,
+            reason: None,
+            resolved_by: None,
+            last_seen_at: None,
+            expires_at: None,
+            look_again_at: None,
+            doubt: None,
+            earlier_end: None,
+            storm: None,
+        }
+    }
+
+    pub fn refuse(&mut self, Reason { kind, words, until }: Reason) -> ReasonKind {
+        (self.reason, self.look_again_at) = (Some(words), until);
+        kind
+    }
+
+    pub fn last_seen(&self) -> Timestamp {
+        self.last_seen_at.unwrap_or(self.received_at)
+    }
+
+    /// When something is next to be done about it, if nothing more arrives.
+    pub fn due_at(&self) -> Option<Timestamp> {
+        self.expires_at.into_iter().chain(self.look_again_at).min()
+    }
+
+    pub fn held_key(&self) -> Option<String> {
+        let (storm, target) = self.storm.as_ref().zip(self.target.as_ref())?;
+        (self.alert.status == Status::Firing).then(|| storms::held_key(storm, target, &self.id))
+    }
+}
+
+pub async fn latest(store: &dyn Store, fingerprint: &Fingerprint) -> Result<Option<AlertRecord>> {
+    match LATEST.get(store, fingerprint.as_str()).await? {
+        Some(id) => ALERTS.get(store, id.as_str()).await,
+        None => Ok(None),
+    }
 }

@@ -66,6 +66,8 @@ pub enum Action {
     Ended,
     Paused,
     Resumed,
+    Silenced,
+    Released,
     Loaded,
     Token,
 }

@@ -19,7 +19,7 @@ const BATCH: usize = 1024;
 
 /// Keyed so that the newest sorts last. Each session is in one of the two.
 const OPEN: Table<Summary> = Table::new("open-session");
-const DONE: Table<Summary> = Table::new("done-session");
+pub const DONE: Table<Summary> = Table::new("done-session");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {

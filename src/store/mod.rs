@@ -8,14 +8,16 @@ pub mod audit;
 mod embedded;
 pub mod index;
 pub mod pauses;
+pub mod posted;
 mod sessions;
+pub mod storms;
 mod table;
 
 use async_trait::async_trait;
 use tokio::sync::watch;
 
 pub use embedded::SledStore;
-pub use sessions::{OUTPUTS, Output, Sessions};
+pub use sessions::{JOINABLE, OUTPUTS, Output, Sessions, joinable_key};
 pub use table::{Follower, Table, caught_up};
 
 /// A place in a log, or the revision of a key. 0 comes before all, and means "absent".
@@ -26,10 +28,12 @@ pub type Sequence = u64;
 pub enum Log {
     Inbox,
     Sessions,
+    /// Its entries are empty, and say only that a storm has changed.
+    Storms,
 }
 
 impl Log {
-    const ALL: [Self; 2] = [Self::Inbox, Self::Sessions];
+    const ALL: [Self; 3] = [Self::Inbox, Self::Sessions, Self::Storms];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +81,7 @@ pub trait Store: Send + Sync {
     async fn read_log(&self, log: Log, after: Sequence, limit: usize) -> Result<Vec<Entry>>;
     /// Deletes the log's entries up to and including `through`.
     async fn trim(&self, log: Log, through: Sequence) -> Result<()>;
+    async fn delete_journal(&self, log: Log, journal: &str, expect: Expect) -> Result<()>;
     /// The log's last sequence, as it grows.
     fn head(&self, log: Log) -> watch::Receiver<Sequence>;
 

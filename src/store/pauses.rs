@@ -9,6 +9,7 @@ use super::{Result, Store, Table};
 use crate::{
     alert::Target,
     session::{Change, Session},
+    text,
 };
 
 /// By scope.
@@ -62,7 +63,7 @@ pub async fn stopping(store: &dyn Store, session: &Session, change: &Change) -> 
 impl fmt::Display for Pause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} paused changes {}", self.by, self.scope.in_words())?;
-        self.until.iter().try_for_each(|until| write!(f, " until {}", until.strftime("%F %H:%M UTC")))?;
+        self.until.iter().try_for_each(|until| write!(f, " until {}", text::utc(*until)))?;
         self.reason.iter().try_for_each(|reason| write!(f, " ({reason})"))
     }
 }

@@ -63,6 +63,58 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
             .collect()
     }
 
+    /// Those whose keys go on from `prefix`.
+    pub async fn under(&self, store: &dyn Store, prefix: &str, limit: usize) -> Result<Vec<(String, T)>> {
+        let (mut found, mut page) = (Vec::new(), Page { after: Some(prefix.into()), descending: false, limit: 1 });
+        while found.len() < limit {
+            let listed = store.list(self.name, &page).await?;
+            let before = found.len();
+            for entry in listed.into_iter().take_while(|entry| entry.name.starts_with(prefix)) {
+                found.push((entry.name.clone(), entry.decode()?));
+            }
+            if found.len() < before + page.limit {
+                break;
+            }
+            (page.after, page.limit) =
+                (found.last().map(|(key, _)| key.clone()), (page.limit * 8).min(limit - found.len()).min(4096));
+        }
+        Ok(found)
+    }
+
+    /// A key that changes meanwhile is left.
+    pub async fn delete_where(&self, store: &dyn Store, is_stale: impl Fn(&T) -> bool) -> Result<()> {
+        let mut page = Page { limit: 1000, ..Page::default() };
+        while let listed = store.list(self.name, &page).await?
+            && let Some(last) = listed.last()
+        {
+            page.after = Some(last.name.clone());
+            for entry in &listed {
+                if is_stale(&entry.decode()?) {
+                    self.delete_at(store, &entry.name, entry.sequence).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes the key only if it still has this value.
+    pub async fn delete_if(&self, store: &dyn Store, key: &str, value: &T) -> Result<()>
+    where
+        T: PartialEq,
+    {
+        match self.get_with_revision(store, key).await? {
+            (Some(stored), revision) if stored == *value => self.delete_at(store, key, revision).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn delete_at(&self, store: &dyn Store, key: &str, revision: Sequence) -> Result<()> {
+        match self.set(store, key, Expect::At(revision), None).await {
+            Err(StoreError::Conflict) => Ok(()),
+            deleted => deleted,
+        }
+    }
+
     /// For tables that stay small.
     pub async fn all(&self, store: &dyn Store) -> Result<Vec<(String, T)>> {
         self.list(store, &Page { limit: usize::MAX, ..Page::default() }).await

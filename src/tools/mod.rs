@@ -1,5 +1,6 @@
 //! Runs steps on hosts and in clusters, with a deadline, through redaction, keeping a bounded part of the output.
 
+pub mod alertmanager;
 mod capture;
 mod known_hosts;
 mod kubernetes;
@@ -9,6 +10,7 @@ mod ssh;
 
 use std::time::{Duration, Instant};
 
+pub use alertmanager::Alertmanager;
 use jiff::Timestamp;
 pub use kubernetes::Clusters;
 pub use prometheus::Prometheus;
@@ -16,7 +18,7 @@ pub use prometheus::Prometheus;
 use self::capture::Capture;
 use crate::{
     alert::{HostName, Kind, Target},
-    catalog::{Catalog, Operation, Place, Plan, Site, config::Host},
+    catalog::{Catalog, NOWHERE, Operation, Place, Plan, Site, config::Host},
     period::Period,
     policy::Redactor,
     session::Exit,
@@ -55,6 +57,14 @@ pub enum Watch {
     PassedAt(Timestamp),
 }
 
+/// How far to go in finding a pod's workload.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lookup {
+    Thorough,
+    /// A name that looks like a Deployment's pod is taken at its word.
+    Hurried,
+}
+
 pub struct Ran {
     pub exit: Exit,
     pub output: Output,
@@ -80,6 +90,7 @@ impl Tools {
                 self.ssh.run(name, ssh, &script(), job, captures).await
             }
             (Place::Host(..), Operation::Shell(_)) => local::run(&script(), job, captures).await,
+            (Place::Nowhere, _) => Exit::Refused(NOWHERE.into()),
             (Place::Host(..), _) => Exit::Refused("Kubernetes tools do not work on a host".into()),
         };
         let cut = !matches!(exit, Exit::Status(_));
@@ -112,9 +123,9 @@ impl Tools {
     }
 
     /// The target as sessions name it: a pod counts as its workload, and the only cluster goes unnamed.
-    pub async fn session_target(&self, catalog: &Catalog, named: Target) -> Target {
+    pub async fn session_target(&self, catalog: &Catalog, named: Target, lookup: Lookup) -> Target {
         let Ok(Site { place: Place::Cluster(object, cluster), .. }) = catalog.site(&named) else { return named };
-        let owner = Target::Object(Box::pin(self.clusters.owner(object, cluster)).await);
+        let owner = Target::Object(Box::pin(self.clusters.owner(object, cluster, lookup)).await);
         if catalog.config.clusters.len() == 1 && object.kind != Kind::Node { owner.without_cluster() } else { owner }
     }
 

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ApiError, App, Shared, auth::Person, webhook::read_body};
+use super::{ApiError, App, Shared, auth::Person, intake::read_body};
 use crate::{
     alert::Target,
     chat::Card,
@@ -158,12 +158,12 @@ pub(super) async fn session(
     for record in &mut events {
         if let Event::ModelAnswered { turn, .. } = &mut record.event {
             turn.raw = Value::Null;
-            turn.calls.iter_mut().for_each(|call| app.engine.catalog.redactor.redact_in_place(&mut call.arguments));
+            turn.calls.iter_mut().for_each(|call| app.engine.catalog().redactor.redact_in_place(&mut call.arguments));
         }
     }
     Ok(Json(SessionDetail {
         summary: Summary::of(&session),
-        card: Card::of(&session, &app.engine.catalog.config),
+        card: Card::of(&session, &app.engine.catalog().config),
         events,
     }))
 }

@@ -98,7 +98,7 @@ impl FromRequestParts<Arc<App>> for Person {
             .ok_or("send `Authorization: Bearer` with a token from `stanch token NAME`")
             .and_then(|token| {
                 let name = app.signer.verify(token)?;
-                let listed = app.engine.catalog.config.people.contains_key(&name);
+                let listed = app.engine.catalog().config.people.contains_key(&name);
                 listed
                     .then_some(Self { name })
                     .ok_or("this token's person is not under `people` in the daemon's config")

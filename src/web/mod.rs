@@ -4,7 +4,10 @@ pub mod api;
 mod auth;
 pub mod control;
 mod error;
-mod webhook;
+mod intake;
+mod metrics;
+pub mod noise;
+mod sender;
 
 use std::sync::Arc;
 
@@ -29,10 +32,15 @@ type Shared = State<Arc<App>>;
 
 pub fn router(engine: Arc<Engine>, signer: Signer) -> Router {
     Router::new()
-        .route("/webhook", post(webhook::receive))
+        .route("/webhook", post(intake::webhook).put(intake::webhook))
+        .route("/api/v2/alerts", post(intake::push))
         .route("/api/alerts", get(api::alerts))
         .route("/api/sessions", get(api::sessions))
         .route("/api/sessions/{id}", get(api::session))
+        .route("/api/sessions/{id}/silence", post(noise::silence))
+        .route("/api/sessions/{id}/unsilence", post(noise::unsilence))
+        .route("/api/storms", get(noise::storms))
+        .route("/api/storms/start", post(noise::start))
         .route("/api/outputs/{key}", get(api::output))
         .route("/api/approvals", get(api::approvals))
         .route("/api/approvals/{id}/approve", post(api::approve))
@@ -41,9 +49,12 @@ pub fn router(engine: Arc<Engine>, signer: Signer) -> Router {
         .route("/api/pause", post(control::pause))
         .route("/api/resume", post(control::resume))
         .route("/api/audit", get(control::audit))
+        .route("/metrics", get(metrics::show))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
-        .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such route; alerts go to POST /webhook"))
+        .fallback(async || {
+            ApiError::new(StatusCode::NOT_FOUND, "there is no such route; alerts go to POST /webhook or /api/v2/alerts")
+        })
         .with_state(Arc::new(App { engine, signer }))
 }
 

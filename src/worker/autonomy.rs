@@ -8,7 +8,7 @@ use crate::{
     alert::{Fingerprint, Target},
     catalog::{Autonomy, config::AutoLimits},
     period::Period,
-    session::{ApprovalId, Change, Ending, Session},
+    session::{AlertId, ApprovalId, Change, Ending, Session},
     store::{Expect, Result, StoreError, Table},
     text,
 };
@@ -26,13 +26,14 @@ struct Run {
     target: Target,
     rule: String,
     alerts: Vec<Fingerprint>,
+    firings: Vec<AlertId>,
     relapsed: bool,
 }
 
 impl Workers {
     /// Counts the change as a run, unless there is a reason to ask instead.
     pub(super) async fn claim_autonomy(&self, session: &Session, change: &Change) -> Result<Option<String>> {
-        if !self.catalog.rules.iter().any(|rule| rule.name == change.rule && rule.settings.autonomy == Autonomy::Auto) {
+        if self.catalog.rule(&change.rule).is_none_or(|rule| rule.settings.autonomy != Autonomy::Auto) {
             return Ok(Some(format!("the rule {} no longer says `auto`", change.rule)));
         }
         let (store, limits) = (&*self.store, &self.catalog.config.limits.auto);
@@ -42,6 +43,7 @@ impl Workers {
             target: session.target.clone(),
             rule: change.rule.clone(),
             alerts: session.cases_of(change).map(|case| case.opening.alert.fingerprint.clone()).collect(),
+            firings: session.cases_of(change).map(|case| case.opening.id.clone()).collect(),
             relapsed: false,
         };
         loop {
@@ -71,8 +73,9 @@ impl Workers {
             let Some((ending, ended_at)) = change.and_then(|change| change.ending().zip(change.ended_at)) else {
                 continue;
             };
-            // In the same session, the alert has outlived its fix, however long ago that was.
-            let soon = run.at < limits.relapse.after(ended_at) || earlier.change.session == run.change.session;
+            // The same firing has outlived its fix, however long ago that was.
+            let soon = run.at < limits.relapse.after(ended_at)
+                || earlier.firings.iter().any(|firing| run.firings.contains(firing));
             let is_back = soon && earlier.alerts.iter().any(|alert| run.alerts.contains(alert));
             earlier.relapsed |= is_back && *ending == Ending::Fixed;
             if is_back || earlier.is_within(limits.distrust, run) {

@@ -1,12 +1,14 @@
 //! Just before a change runs: does all that it was approved on still hold?
 
 use futures_util::future::join_all;
+use jiff::Timestamp;
 
 use super::{RETRY, Workers};
 use crate::{
     catalog::{Autonomy, Plan, Site},
     session::{Case, Change, Effect, Ending, Event, Exit, Gate, Reading, Session},
-    store::{self, Log, Result, pauses},
+    silences::Inquiry,
+    store::{Result, pauses},
     tools::Purpose,
 };
 
@@ -41,13 +43,20 @@ impl Workers {
         if let Some(verify) = &plan.verify {
             check_passed_before = self.execute(&site, verify, Purpose::Read).await.exit == Exit::Status(0);
         }
+        let mut inquiry = Inquiry::new(&self.loaded, &*self.store);
+        if let Some(reason) = all_muted(session, change, &mut inquiry).await?.or_else(|| self.in_maintenance(change)) {
+            return end(Ending::CalledOff { reason });
+        }
         if change.proposal.gate == Gate::Auto
-            && let Some(reason) = self.claim_autonomy(session, change).await?
+            && let Some(reason) = match inquiry.failure {
+                None => self.claim_autonomy(session, change).await?,
+                failure => failure,
+            }
         {
             return stop(Event::AutonomyWithdrawn { change: number, reason });
         }
         // A resolution may have been acknowledged, and not yet have reached the session.
-        store::caught_up(&*self.store, Log::Inbox, &self.routed).await;
+        self.inbox_routed().await;
         if let Some(pause) = pauses::stopping(&*self.store, session, change).await? {
             return stop(Event::ChangeHeld { change: number, reason: pause.to_string() });
         }
@@ -68,14 +77,14 @@ impl Workers {
         if self.read_prometheus(session, change).await == Some(Reading::Cleared) {
             return called_off("the alert's expression has already cleared in Prometheus".into());
         }
-        match self.tools.rehearse(site, &change.proposal.plan.command).await {
+        match self.loaded.tools.rehearse(site, &change.proposal.plan.command).await {
             Ok(()) => {}
             Err(Exit::Refused(reason)) => return called_off(reason),
             Err(Exit::Unreachable(reason)) => return Some(Ending::NotRun { reason }),
             Err(exit) => return Some(Ending::NotRun { reason: exit.to_string() }),
         }
         let (name, case) = change.proposal.remedy.as_ref().zip(session.cases.get(change.proposal.case))?;
-        let (runs, fresh) = self.examine(&case.opening, site).await;
+        let (runs, fresh) = self.examine(&case.opening.playbook, &case.opening.alert, site).await;
         let on_a_host = site.target.host().is_some();
         // In a cluster, one probe may be forbidden while the rest run, and the rehearsal has just got through.
         if let Some(advice) = runs
@@ -100,9 +109,13 @@ impl Workers {
         }
     }
 
+    fn in_maintenance(&self, change: &Change) -> Option<String> {
+        Some(self.catalog.rule(&change.rule)?.window_at(Timestamp::now())?.to_string())
+    }
+
     /// A session keeps the settings that it opened with, but a rule that has been tightened since has the last word.
     fn against_todays_rule(&self, change: &Change) -> Option<String> {
-        let rule = self.catalog.rules.iter().find(|rule| rule.name == change.rule && rule.playbook.is_some());
+        let rule = self.catalog.rule(&change.rule).filter(|rule| rule.playbook.is_some());
         let Some(settings) = rule.map(|rule| &rule.settings).filter(|settings| settings.autonomy != Autonomy::Observe)
         else {
             return Some(format!("the rule {} no longer makes changes", change.rule));
@@ -117,7 +130,7 @@ impl Workers {
 
     /// Of the change's own alert; but that is not enough while another that it is for has not cleared.
     pub(super) async fn read_prometheus(&self, session: &Session, change: &Change) -> Option<Reading> {
-        let prometheus = self.prometheus.as_ref()?;
+        let prometheus = self.loaded.prometheus.as_ref()?;
         let read = async |case: &Case| prometheus.read(&case.opening.alert, case.opening.fault.is_some()).await;
         let readings = join_all(session.cases_of(change).map(read)).await;
         let all_clear =
@@ -142,4 +155,14 @@ impl Workers {
         }
         Ok(())
     }
+}
+
+/// Why, if every firing alert that the change is for is muted. A critical alert often inhibits its own warning.
+async fn all_muted(session: &Session, change: &Change, inquiry: &mut Inquiry<'_>) -> Result<Option<String>> {
+    let mut first = None;
+    for case in session.cases_of(change).filter(|case| !case.resolved).collect::<Vec<_>>() {
+        let Some(reason) = inquiry.muted(&case.opening.alert).await? else { return Ok(None) };
+        first.get_or_insert(reason.words);
+    }
+    Ok(first)
 }

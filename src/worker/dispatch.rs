@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 
 use super::{RETRY, Workers};
 use crate::{
+    metrics::Failure,
     period::Period,
     session::{Effect, SessionId},
     store::{Log, Result, Sequence, index},
@@ -72,27 +73,32 @@ impl Dispatcher {
         let workers = self.workers.clone();
         let mut head = workers.store.head(Log::Sessions);
         let mut housekeeping = tokio::time::interval(LONGEST_SLEEP);
+        let mut in_force = workers.in_force.clone();
         head.mark_changed();
         loop {
             let changed = tokio::select! {
-                () = workers.stopping.cancelled() => break,
-                Ok(()) = head.changed() => {
-                    let changed = self.read_journals().await;
-                    if *head.borrow() > self.position {
-                        head.mark_changed();
-                    }
-                    changed
-                }
-                Some(Ok(finished)) = self.tasks.join_next() => {
-                    self.in_flight.remove(&finished);
-                    vec![finished.0]
-                }
-                () = tokio::time::sleep(self.timers.until_next()) => self.timers.due(Timestamp::now()),
-                _ = housekeeping.tick() => {
-                    workers.tools.close_idle();
-                    Vec::new()
-                }
-            };
+                            () = workers.stopping.cancelled() => break,
+                            Ok(()) = head.changed() => {
+                                let changed = self.read_journals().await;
+                                if *head.borrow() > self.position {
+                                    head.mark_changed();
+                                }
+                                changed
+                            }
+                            Some(Ok(finished)) = self.tasks.join_next() => {
+                                self.in_flight.remove(&finished);
+                                vec![finished.0]
+                            }
+                            () = tokio::time::sleep(self.timers.until_next()) => self.timers.due(Timestamp::now()),
+            () = in_force.reloaded() => {
+            workers.pools.resize(&in_force.catalog().config.limits);
+            Vec::new()
+            }
+                            _ = housekeeping.tick() => {
+                                [&workers.loaded, &in_force.get()].iter().for_each(|loaded| loaded.tools.close_idle());
+                                Vec::new()
+                            }
+                        };
             for id in changed {
                 self.advance(id).await;
             }
@@ -114,8 +120,9 @@ impl Dispatcher {
 
     async fn advance(&mut self, id: SessionId) {
         let now = Timestamp::now();
-        let due = match self.workers.sessions.load(&id).await {
-            Ok(session) => session.map(|session| session.due(now)).unwrap_or_default(),
+        let (due, lane) = match self.workers.sessions.load(&id).await {
+            Ok(Some(session)) => (session.due(now), session.lane()),
+            Ok(None) => return self.timers.set(&id, None),
             Err(error) => {
                 tracing::warn!(session = %id, "{error}");
                 return self.timers.set(&id, Some(Period(RETRY * 5).after(now)));
@@ -123,13 +130,14 @@ impl Dispatcher {
         };
         self.timers.set(&id, due.wake_at);
         for effect in due.effects.into_iter().filter(|effect| self.in_flight.insert((id.clone(), *effect))) {
-            let (workers, id) = (self.workers.clone(), id.clone());
+            let (workers, id, lane) = (self.workers.clone(), id.clone(), lane.clone());
             let task = async move {
-                let failure = match AssertUnwindSafe(workers.run(&id, effect)).catch_unwind().await {
+                let failure = match AssertUnwindSafe(workers.run(&id, effect, &lane)).catch_unwind().await {
                     Ok(Ok(())) => return (id, effect),
                     Ok(Err(error)) => error.to_string(),
                     Err(_) => "it panicked".into(),
                 };
+                Failure::Effect.count();
                 tracing::warn!(session = %id, "{effect:?} did not finish: {failure}");
                 workers.stopping.run_until_cancelled(tokio::time::sleep(RETRY)).await;
                 (id, effect)

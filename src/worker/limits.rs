@@ -1,28 +1,93 @@
-//! Bounds on how fast sessions start, and on what the model may cost.
+//! Bounds on how much runs at once, on how fast sessions start, and on what the model may cost.
 
-use std::num::NonZeroU32;
+use std::{
+    num::NonZeroU32,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
 
-use crate::store::{Result, Store, Table};
+use super::turns::Turns;
+use crate::{
+    catalog::config::Limits,
+    metrics::METRICS,
+    session::Lane,
+    store::{Result, Store, Table},
+};
+
+/// So that a limit which a reload has raised takes hold soon.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+/// They outlive a reload.
+pub struct Pools {
+    /// Three, so that a slow model or a long change never delays a probe.
+    pub readers: Turns,
+    pub changers: Turns,
+    pub thinkers: Turns,
+    pub new_sessions: Rate,
+    pub model_requests: Rate,
+}
+
+impl Pools {
+    pub fn new(limits: &Limits) -> Self {
+        let pool = || Turns::new(limits.workers.get().into());
+        Self {
+            readers: pool(),
+            changers: pool(),
+            thinkers: pool(),
+            new_sessions: Rate::per_minute(limits.sessions_per_minute),
+            model_requests: Rate::per_minute(limits.model_requests_per_minute),
+        }
+    }
+
+    pub fn resize(&self, limits: &Limits) {
+        [&self.readers, &self.changers, &self.thinkers]
+            .iter()
+            .for_each(|pool| pool.resize(limits.workers.get().into()));
+        self.new_sessions.resize(limits.sessions_per_minute);
+        self.model_requests.resize(limits.model_requests_per_minute);
+    }
+}
 
 /// A rate limit with a fair queue.
-pub struct Rate(Mutex<DefaultDirectRateLimiter>);
+pub struct Rate {
+    queue: Turns,
+    bucket: Mutex<(NonZeroU32, DefaultDirectRateLimiter)>,
+}
 
 impl Rate {
-    pub fn per_minute(limit: NonZeroU32) -> Self {
-        Self(Mutex::new(RateLimiter::direct(Quota::per_minute(limit))))
+    fn per_minute(limit: NonZeroU32) -> Self {
+        Self { queue: Turns::new(1), bucket: Mutex::new((limit, RateLimiter::direct(Quota::per_minute(limit)))) }
+    }
+
+    fn resize(&self, limit: NonZeroU32) {
+        let mut bucket = self.bucket();
+        if bucket.0 != limit {
+            *bucket = (limit, RateLimiter::direct(Quota::per_minute(limit)));
+        }
+    }
+
+    fn bucket(&self) -> MutexGuard<'_, (NonZeroU32, DefaultDirectRateLimiter)> {
+        self.bucket.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Work that is no longer `wanted` when its turn comes costs nothing.
-    pub async fn wait(&self, wanted: impl Future<Output = bool>) {
-        let limiter = self.0.lock().await;
-        if wanted.await {
-            limiter.until_ready().await;
+    pub async fn wait<F: Future<Output = bool>>(&self, lane: &Lane, wanted: impl Fn() -> F) {
+        let turn = self.queue.take(lane).await;
+        while wanted().await
+            && let Some(wait) = self.take_or_time_to_wait()
+        {
+            tokio::time::sleep(wait.min(LONGEST_WAIT)).await;
+            turn.give_way().await;
         }
+    }
+
+    fn take_or_time_to_wait(&self) -> Option<Duration> {
+        let (_, limiter) = &*self.bucket();
+        limiter.check().err().map(|not_yet| not_yet.wait_time_from(limiter.clock().now()))
     }
 }
 
@@ -45,6 +110,7 @@ pub async fn tokens_today(store: &dyn Store) -> Result<u64> {
 }
 
 pub async fn spend_tokens(store: &dyn Store, tokens: u64) -> Result<()> {
+    METRICS.tokens.inc_by(tokens);
     let day = today();
     SPENT
         .update(store, TOKENS, |spent| {

@@ -6,27 +6,30 @@ mod autonomy;
 mod change;
 mod clearance;
 mod dispatch;
+mod health;
 mod limits;
 mod probe;
 mod reason;
 mod target_lock;
+mod turns;
 
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use dispatch::Dispatcher;
+pub use limits::tokens_today;
 
-use self::limits::Rate;
+use self::limits::Pools;
 use crate::{
     catalog::{Catalog, Operation, Site, config::Reader},
-    model::Model,
-    session::{Effect, Event, Session, SessionId, Start, Step},
-    store::{OUTPUTS, Output, Result, Sequence, Sessions, Store},
+    loaded::{InForce, Loaded},
+    session::{Effect, Event, Lane, Outcome, Session, SessionId, Start, Step},
+    store::{self, Log, OUTPUTS, Output, Result, Sequence, Sessions, Store},
     text,
-    tools::{Job, Prometheus, Purpose, Ran, Tools, Watch},
+    tools::{Job, Purpose, Ran, Watch},
 };
 
 /// Of a step's output, in the journal and for the model.
@@ -34,76 +37,72 @@ const EXCERPT_BYTES: usize = 6000;
 
 const RETRY: Duration = Duration::from_secs(1);
 
+/// The workers, under one loading of the config.
+#[derive(Clone)]
 pub struct Workers {
-    catalog: Arc<Catalog>,
+    pub catalog: Arc<Catalog>,
+    loaded: Arc<Loaded>,
+    in_force: InForce,
     store: Arc<dyn Store>,
     sessions: Arc<Sessions>,
-    tools: Arc<Tools>,
-    model: Option<Model>,
-    prometheus: Option<Prometheus>,
     /// How far the inbox has been routed.
     routed: watch::Receiver<Sequence>,
     started_at: Timestamp,
     stopping: CancellationToken,
-    /// Three pools, so that a slow model or a long change never delays a probe.
-    readers: Semaphore,
-    changers: Semaphore,
-    thinkers: Semaphore,
-    new_sessions: Rate,
-    model_requests: Rate,
+    pools: Arc<Pools>,
 }
 
 impl Workers {
     pub fn new(
-        catalog: Arc<Catalog>,
+        in_force: InForce,
         store: Arc<dyn Store>,
         sessions: Arc<Sessions>,
-        tools: Arc<Tools>,
         routed: watch::Receiver<Sequence>,
         stopping: CancellationToken,
     ) -> Self {
-        let limits = &catalog.config.limits;
-        let pool = || Semaphore::new(limits.workers.get().into());
-        Self {
-            model: catalog.config.model.clone().map(|model| Model::new(model, limits.model_timeout)),
-            prometheus: catalog.config.prometheus.clone().map(Prometheus::new),
-            routed,
-            started_at: Timestamp::now(),
-            tools,
-            readers: pool(),
-            changers: pool(),
-            thinkers: pool(),
-            new_sessions: Rate::per_minute(limits.sessions_per_minute),
-            model_requests: Rate::per_minute(limits.model_requests_per_minute),
-            catalog,
-            store,
-            sessions,
-            stopping,
-        }
+        let loaded = in_force.get();
+        let (catalog, pools) = (loaded.catalog.clone(), Arc::new(Pools::new(&loaded.catalog.config.limits)));
+        Self { catalog, loaded, in_force, store, sessions, routed, started_at: Timestamp::now(), stopping, pools }
+    }
+
+    /// Under the config that is in force now.
+    pub fn refreshed(&self) -> Self {
+        let loaded = self.in_force.get();
+        Self { catalog: loaded.catalog.clone(), loaded, ..self.clone() }
+    }
+
+    fn is_outdated(&self) -> bool {
+        !Arc::ptr_eq(&self.loaded, &self.in_force.get())
     }
 
     /// Waits for a turn, holding only an id; then runs the effect if the session still needs it.
-    async fn run(&self, id: &SessionId, effect: Effect) -> Result<()> {
+    async fn run(&self, id: &SessionId, effect: Effect, lane: &Lane) -> Result<()> {
+        let pools = &*self.pools;
         let (rate, pool) = match effect {
             Effect::Conclude | Effect::Release { .. } => (None, None),
-            Effect::Start => (Some(&self.new_sessions), None),
-            Effect::AskModel { .. } => (Some(&self.model_requests), Some(&self.thinkers)),
-            Effect::Probe { .. } | Effect::AnswerCalls { .. } | Effect::Check { .. } => (None, Some(&self.readers)),
-            Effect::Run { .. } | Effect::Undo { .. } => (None, Some(&self.changers)),
+            Effect::Start { .. } => (Some(&pools.new_sessions), None),
+            Effect::AskModel { .. } => (Some(&pools.model_requests), Some(&pools.thinkers)),
+            Effect::Probe { .. } | Effect::AnswerCalls { .. } | Effect::Check { .. } => (None, Some(&pools.readers)),
+            Effect::Run { .. } | Effect::Undo { .. } => (None, Some(&pools.changers)),
         };
         let turn = async {
+            // Its resolution, or a more urgent alert, may be waiting in the inbox.
+            if effect == (Effect::Start { critical: false }) {
+                self.inbox_routed().await;
+            }
             let permit = match pool {
-                Some(pool) => pool.acquire().await.ok(),
+                Some(pool) => Some(pool.take(lane).await),
                 None => None,
             };
             if let Some(rate) = rate {
-                rate.wait(async { self.needing(id, effect).await.is_ok_and(|session| session.is_some()) }).await;
+                rate.wait(lane, || async { self.needing(id, effect).await.is_ok_and(|session| session.is_some()) })
+                    .await;
             }
             permit
         };
         let Some(_permit) = self.stopping.run_until_cancelled(turn).await else { return Ok(()) };
         let Some(session) = self.needing(id, effect).await? else { return Ok(()) };
-        let work = Box::pin(self.perform(&session, effect));
+        let work = Box::pin(async { self.refreshed().perform(&session, effect).await });
         // A change is never interrupted. Anything else is simply due again after a restart.
         match effect {
             Effect::Run { .. } | Effect::Undo { .. } => work.await,
@@ -111,10 +110,21 @@ impl Workers {
         }
     }
 
+    async fn inbox_routed(&self) {
+        store::caught_up(&*self.store, Log::Inbox, &self.routed).await;
+    }
+
     async fn perform(&self, session: &Session, effect: Effect) -> Result<()> {
         match effect {
-            Effect::Conclude => self.sessions.update(&session.id, Session::conclusion).await.map(drop),
-            Effect::Start => {
+            Effect::Conclude => {
+                // So that alerts which came together share a session, however quickly the first is dealt with.
+                if matches!(session.conclusion(Timestamp::now()), Some(Event::Finished { outcome }) if outcome != Outcome::Resolved)
+                {
+                    self.inbox_routed().await;
+                }
+                self.sessions.update(&session.id, Session::conclusion).await.map(drop)
+            }
+            Effect::Start { .. } => {
                 let config = &self.catalog.config;
                 let start = Start {
                     model: config
@@ -153,7 +163,7 @@ impl Workers {
     async fn execute_at(&self, site: &Site<'_>, operation: &Operation, purpose: Purpose, watch: Watch) -> Ran {
         let limits = &self.catalog.config.limits;
         let timeout = if purpose == Purpose::Read { limits.read_timeout } else { limits.change_timeout };
-        self.tools.run(site, &Job { operation, purpose, timeout, watch }).await
+        self.loaded.tools.run(site, &Job { operation, purpose, timeout, watch }).await
     }
 
     /// Makes the journal's record of a command. Output beyond the excerpt is stored apart.

@@ -4,14 +4,15 @@ use futures_util::future::join_all;
 
 use super::Workers;
 use crate::{
-    catalog::{Assessment, ProbeOutput, ProbeOutputs, Site},
-    session::{CaseOpening, Effect, Event, Exit, Probe, Session},
+    alert::Alert,
+    catalog::{Assessment, Playbook, ProbeOutput, ProbeOutputs, Site},
+    session::{Effect, Event, Exit, Probe, Session},
     store::{Output, Result},
     tools::{Purpose, Ran},
 };
 
 pub(super) struct ProbeRun {
-    name: String,
+    pub name: String,
     command: String,
     pub ran: Ran,
 }
@@ -31,7 +32,7 @@ impl Workers {
         let Some(opening) = session.cases.get(case).map(|case| &case.opening) else { return Ok(()) };
         let (runs, assessment) = match self.catalog.site(&session.target) {
             Ok(site) => {
-                let (runs, assessment) = self.examine(opening, &site).await;
+                let (runs, assessment) = self.examine(&opening.playbook, &opening.alert, &site).await;
                 let is_out_of_reach =
                     !runs.is_empty() && runs.iter().all(|run| matches!(run.ran.exit, Exit::Unreachable(_)));
                 (
@@ -54,7 +55,7 @@ impl Workers {
     }
 
     async fn prepare_remedies(&self, mut assessment: Assessment, site: &Site<'_>) -> Assessment {
-        let prepared = join_all(assessment.remedies.values().map(|draft| self.tools.prepare(site, draft))).await;
+        let prepared = join_all(assessment.remedies.values().map(|draft| self.loaded.tools.prepare(site, draft))).await;
         for (name, prepared) in std::mem::take(&mut assessment.remedies).into_keys().zip(prepared) {
             match prepared {
                 Ok(plan) => drop(assessment.remedies.insert(name, plan)),
@@ -64,10 +65,15 @@ impl Workers {
         assessment
     }
 
-    pub(super) async fn examine(&self, case: &CaseOpening, site: &Site<'_>) -> (Vec<ProbeRun>, Assessment) {
+    pub(super) async fn examine(
+        &self,
+        playbook: &Playbook,
+        alert: &Alert,
+        site: &Site<'_>,
+    ) -> (Vec<ProbeRun>, Assessment) {
         let (mut runs, mut outputs) = (Vec::new(), ProbeOutputs::new());
-        for wave in case.playbook.waves() {
-            let run = async |name: &str| match case.playbook.probe(name, &case.alert, site, &outputs).transpose()? {
+        for wave in playbook.waves() {
+            let run = async |name: &str| match playbook.probe(name, alert, site, &outputs).transpose()? {
                 Ok(command) => Some(ProbeRun {
                     name: name.into(),
                     ran: self.execute(site, &command, Purpose::Read).await,
@@ -85,6 +91,6 @@ impl Workers {
                 runs.push(run);
             }
         }
-        (runs, case.playbook.assess(&case.alert, site, &outputs))
+        (runs, playbook.assess(alert, site, &outputs))
     }
 }

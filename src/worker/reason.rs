@@ -8,8 +8,9 @@ use futures_util::future::try_join_all;
 use super::{Workers, limits};
 use crate::{
     catalog::config::Reader,
+    metrics::Failure,
     model::ModelError,
-    session::{Call, Effect, Event, Intent, Request, Session, Turn},
+    session::{Call, Effect, Event, Intent, Lane, Request, Session, Turn},
     store::Result,
     text,
     tools::Purpose,
@@ -28,7 +29,7 @@ impl Workers {
         } else if limits::tokens_today(&*self.store).await? >= budget {
             Err(format!("today's {budget} tokens are spent (`limits.tokens_per_day`)"))
         } else {
-            self.ask_with_retries(&request).await
+            self.ask_with_retries(&request, &session.lane()).await.inspect_err(|_| Failure::Model.count())
         };
         let event = match answer {
             Ok(mut turn) => {
@@ -52,15 +53,15 @@ impl Workers {
         self.record(session, Effect::AskModel { round }, event).await.map(drop)
     }
 
-    async fn ask_with_retries(&self, request: &Request) -> Result<Turn, String> {
-        let model = self.model.as_ref().ok_or("it is no longer in the config")?;
+    async fn ask_with_retries(&self, request: &Request, lane: &Lane) -> Result<Turn, String> {
+        let model = self.loaded.model.as_ref().ok_or("it is no longer in the config")?;
         let mut attempts = 0;
         let attempt = || {
             attempts += 1;
             let is_retry = attempts > 1;
             async move {
                 if is_retry {
-                    self.model_requests.wait(async { true }).await;
+                    self.pools.model_requests.wait(lane, || async { true }).await;
                 }
                 model.ask(request).await
             }
@@ -108,7 +109,7 @@ impl Workers {
         try_join_all(reads).await?;
         for (index, call, wish) in others {
             let change = match &wish {
-                Some(wish) => Some((wish, self.tools.prepare(site, &wish.draft).await)),
+                Some(wish) => Some((wish, self.loaded.tools.prepare(site, &wish.draft).await)),
                 None => None,
             };
             let event = |latest: &Session, now| match &change {

@@ -43,7 +43,6 @@ async fn every_alert_has_a_session_or_a_reason() {
             {"labels": "not a map"},
             firing(json!({"alertname": "A", "instance": "localhost", "env": "dev"})),
             firing(json!({"alertname": "A", "instance": "db-9.example.com:9100"})),
-            firing(json!({"alertname": "A"})),
             firing(json!({"alertname": "DatasourceNoData", "instance": "localhost"})),
             {"status": "resolved", "labels": {"alertname": "B", "instance": "localhost"}},
         ]))
@@ -51,21 +50,17 @@ async fn every_alert_has_a_session_or_a_reason() {
     let alerts = stanch.get("/api/alerts").await;
     let (newest, [first]) = alerts["items"].as_array().unwrap().split_last_chunk().unwrap();
     assert!(first["session"].is_string() && first["reason"].is_null());
-    let reasons = [
-        "had resolved",
-        "monitoring itself",
-        "no `instance`",
-        "db-9.example.com is not under `hosts`",
-        "`quiet` ignores",
-        "alerts[1]",
-    ];
+    let reasons =
+        ["had resolved", "monitoring itself", "db-9.example.com is not under `hosts`", "`quiet` ignores", "alerts[1]"];
     assert_eq!(newest.len(), reasons.len());
     newest.iter().zip(reasons).for_each(|(alert, reason)| assert_says(alert["reason"].as_str().unwrap(), &[reason]));
 }
 
 #[tokio::test]
 async fn a_resend_is_the_same_alert_and_a_new_firing_is_not() {
-    let stanch = started(broken()).await;
+    let mut stanch = broken();
+    stanch.config["limits"] = json!({"flap": "0s"});
+    stanch.start().await;
     futures_util::future::join_all((0..20).map(|_| stanch.send(json!([{"labels": alert()}, {"labels": alert()}]))))
         .await;
     let first = stanch.fire(alert()).await;

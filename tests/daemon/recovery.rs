@@ -11,9 +11,10 @@ use std::{
 use async_trait::async_trait;
 use serde_json::json;
 use stanch::{
-    alert::webhook,
+    alert::payload,
     catalog::Catalog,
     engine::Engine,
+    intake::Source,
     session::{Decision, Outcome, Session},
     store::{Entry, Expect, Log, Page, Result, Sequence, SledStore, Store, index},
 };
@@ -72,6 +73,9 @@ impl Store for Doomed {
         self.alive().await;
         self.store.trim(log, through).await
     }
+    async fn delete_journal(&self, log: Log, journal: &str, expect: Expect) -> Result<()> {
+        self.store.delete_journal(log, journal, expect).await
+    }
     fn head(&self, log: Log) -> watch::Receiver<Sequence> {
         self.store.head(log)
     }
@@ -109,7 +113,14 @@ fn one_life(stanch: &Stanch, appends: usize, lands: bool, send_alert: bool) -> O
         if send_alert {
             engine
                 .inbox
-                .accept(webhook::parse(json!({"alerts": [{"labels": alert()}]}).to_string().as_bytes()).unwrap())
+                .accept(
+                    Source::Webhook,
+                    payload::parse(
+                        json!({"alerts": [{"labels": alert()}]}).to_string().as_bytes(),
+                        jiff::Timestamp::now(),
+                    )
+                    .unwrap(),
+                )
                 .await
                 .unwrap();
         }

@@ -175,6 +175,47 @@ impl Stanch {
         assert_eq!(status, 200, "{body}");
     }
 
+    pub async fn push(&self, alerts: Value) {
+        let (status, body) = self.post_as(WEBHOOK_TOKEN, "/api/v2/alerts", alerts.to_string()).await;
+        assert_eq!(status, 200, "{body}");
+    }
+
+    /// All of them, newest first.
+    pub async fn alerts(&self) -> Vec<Value> {
+        until("routing", async || (self.metric("stanch_inbox_backlog").await == 0.0).then_some(())).await;
+        let (mut alerts, mut after) = (Vec::new(), Some(String::new()));
+        while let Some(cursor) = after {
+            let mut page = self.get(&format!("/api/alerts?limit=1000{cursor}")).await;
+            alerts.append(page["items"].as_array_mut().unwrap());
+            after = page["next"].as_str().map(|next| format!("&after={next}"));
+        }
+        alerts
+    }
+
+    pub async fn metrics(&self) -> String {
+        self.http.get(self.url("/metrics")).send().await.unwrap().text().await.unwrap()
+    }
+
+    /// `series` is written as `/metrics` has it, with its labels.
+    pub async fn metric(&self, series: &str) -> f64 {
+        let value =
+            self.metrics().await.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok());
+        value.unwrap_or_else(|| panic!("there is no series {series}"))
+    }
+
+    pub async fn logs(&self, words: &str) {
+        until(&format!("the log to say {words:?}"), async || self.read("log").contains(words).then_some(())).await;
+    }
+
+    /// Writes the config out, sends SIGHUP, and returns what the log says of it.
+    pub async fn reload(&self) -> String {
+        self.write_config();
+        let before = self.read("log").len();
+        self.signal(Signal::HUP);
+        let answered = |news: &String| news.contains("reloaded: ") || news.contains("the reload failed");
+        until("the reload", async || Some(self.read("log").split_off(before)).filter(answered)).await
+    }
+
     /// Fires an alert, and returns its session's id.
     pub async fn fire(&self, labels: Value) -> String {
         self.send(json!([{"status": "firing", "labels": labels}])).await;

@@ -12,6 +12,7 @@ pub mod host;
 mod json;
 pub mod model;
 pub mod monitoring;
+pub mod nats;
 pub mod programs;
 mod relay;
 mod server;

@@ -3,7 +3,8 @@
 use std::fs::{self, File};
 use std::process::{Child, Stdio};
 
-use serde_json::json;
+use reqwest::Method;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::programs;
@@ -29,12 +30,42 @@ impl Alertmanager {
         Self::with(&config).await
     }
 
-    /// Takes alerts and sends them nowhere.
+    /// Takes alerts and sends them nowhere. A critical one inhibits the warnings of its instance.
     pub async fn start_discarding() -> Self {
-        Self::with(&json!({"route": {"receiver": "nobody"}, "receivers": [{"name": "nobody"}]})).await
+        let inhibit = json!({"source_matchers": ["severity=critical"], "target_matchers": ["severity=warning"], "equal": ["instance"]});
+        Self::with(
+            &json!({"route": {"receiver": "nobody"}, "receivers": [{"name": "nobody"}], "inhibit_rules": [inhibit]}),
+        )
+        .await
     }
 
-    async fn with(config: &serde_json::Value) -> Self {
+    pub fn address(&self) -> &str {
+        &self.0.address
+    }
+
+    pub async fn get(&self, path: &str) -> Value {
+        self.call(Method::GET, path, Value::Null).await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Value {
+        self.call(Method::POST, path, body).await
+    }
+
+    pub async fn expire(&self, silence: &str) {
+        self.call(Method::DELETE, &format!("silence/{silence}"), Value::Null).await;
+    }
+
+    async fn call(&self, method: Method, path: &str, body: Value) -> Value {
+        let request = reqwest::Client::builder()
+            .no_proxy()
+            .build()
+            .unwrap()
+            .request(method, format!("{}/api/v2/{path}", self.url()));
+        let response = if body.is_null() { request } else { request.json(&body) }.send().await.unwrap();
+        response.error_for_status().unwrap().json().await.unwrap_or_default()
+    }
+
+    async fn with(config: &Value) -> Self {
         let arguments = ["--config.file=config.yml", "--storage.path=data", "--cluster.listen-address="];
         Self(Program::start("prometheus-alertmanager", &arguments, &[("config.yml", &config.to_string())]).await)
     }
@@ -50,10 +81,16 @@ impl Prometheus {
     /// Scrapes `scrape_addr` as the job `node`. That `host:port` becomes the alerts' `instance` label.
     /// `rules_yaml` is a whole rule file, from `groups:` on.
     pub async fn start(scrape_addr: &str, rules_yaml: &str, alertmanager: &Alertmanager) -> Self {
+        Self::pushing_to(scrape_addr, rules_yaml, json!([{"static_configs": [{"targets": [alertmanager.address()]}]}]))
+            .await
+    }
+
+    /// `receivers` is the config's list of `alertmanagers`.
+    pub async fn pushing_to(scrape_addr: &str, rules_yaml: &str, receivers: Value) -> Self {
         let config = json!({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": ["rules.yml"],
-            "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager.0.address]}]}]},
+            "alerting": {"alertmanagers": receivers},
             "scrape_configs": [{"job_name": "node", "static_configs": [{"targets": [scrape_addr]}]}],
         });
         // Without re-sends, an alert raised before Alertmanager is discovered would wait a minute.

@@ -6,11 +6,12 @@ use super::Config;
 use crate::{alert::is_object_name, catalog::yaml::Document, text};
 
 pub fn check(config: &Config, document: &mut Document) {
-    if config.webhook.token.is_none() && !document.is_damaged("webhook") {
-        document.note("webhook", "`webhook.token` is required", "add `webhook: {token: {env: STANCH_WEBHOOK_TOKEN}}`");
-    }
+    config.webhook.check(document);
+    config.alertmanager.iter().for_each(|alertmanager| alertmanager.check(document));
+    config.nats.iter().for_each(|nats| nats.check(document));
     let urls = [
         ("model.url", config.model.as_ref().map(|model| &model.url)),
+        ("alertmanager.url", config.alertmanager.as_ref().map(|alertmanager| &alertmanager.url)),
         ("prometheus.url", config.prometheus.as_ref().map(|prometheus| &prometheus.url)),
     ];
     for (at, _) in urls.into_iter().filter(|(_, url)| url.is_some_and(|url| !["http", "https"].contains(&url.scheme())))
@@ -18,15 +19,15 @@ pub fn check(config: &Config, document: &mut Document) {
         document.note(at, format!("`{at}` is not an HTTP URL"), "start it with http:// or https://");
     }
     let limits = &config.limits;
-    for (name, limit) in
-        [("read", limits.read_timeout), ("change", limits.change_timeout), ("model", limits.model_timeout)]
-    {
+    for (name, limit) in [
+        ("limits.read_timeout", limits.read_timeout),
+        ("limits.change_timeout", limits.change_timeout),
+        ("limits.model_timeout", limits.model_timeout),
+        ("limits.alert_expiry", limits.alert_expiry),
+        ("silence_for", config.silence_for),
+    ] {
         if limit.0.is_zero() {
-            document.note(
-                &format!("limits.{name}_timeout"),
-                "nothing can finish in no time",
-                "write a time such as 30s",
-            );
+            document.note(name, format!("`{name}` cannot be zero"), "write a time such as 30s");
         }
     }
     super::host::check(&config.hosts, document);

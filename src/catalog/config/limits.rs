@@ -21,7 +21,26 @@ pub struct Limits {
     pub model_timeout: Period,
     /// An alert over a window keeps firing for a while after a good fix.
     pub reopen_after: Period,
+    /// An alert that fires again this soon after it resolved rejoins its session.
+    pub flap: Period,
+    /// An alert that is neither sent again nor resolved for this long has expired.
+    pub alert_expiry: Period,
+    pub storm: StormLimits,
     pub auto: AutoLimits,
+}
+
+/// One cause gets sessions on so many `targets` within each `window`. A digest counts the rest.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StormLimits {
+    pub targets: NonZeroU32,
+    pub window: Period,
+}
+
+impl Default for StormLimits {
+    fn default() -> Self {
+        Self { targets: const { NonZeroU32::new(5).unwrap() }, window: Period::minutes(10) }
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -59,6 +78,9 @@ impl Default for Limits {
             change_timeout: Period::minutes(5),
             model_timeout: Period::minutes(3),
             reopen_after: Period::minutes(10),
+            flap: Period::minutes(30),
+            alert_expiry: Period::minutes(25 * 60),
+            storm: StormLimits::default(),
             auto: AutoLimits::default(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod check;
 mod host;
+mod intake;
 mod limits;
 
 use std::{net::SocketAddr, path::PathBuf};
@@ -13,42 +14,60 @@ use url::Url;
 
 pub(super) use check::check;
 pub use host::*;
+pub use intake::*;
 pub use limits::*;
 
 use super::{
     Secret,
+    cron::{Cron, Zone},
     rule::Defaults,
     yaml::{OneOrMany, one_or_many},
 };
 use crate::period::Period;
 
+/// stanch's config. Relative paths start at this file's folder.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// The address for the webhook and the API.
     pub listen: SocketAddr,
+    /// The daemon's address as others reach it.
     pub public_url: Option<Url>,
+    /// Holds the store, and the key that signs tokens.
     pub data_dir: PathBuf,
     pub webhook: Webhook,
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
+    /// Files or folders.
     pub rules: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
+    /// Files or folders. One with a built-in's name replaces it.
     pub playbooks: Vec<String>,
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
+    /// Files or folders that describe your own programs.
     pub policy: Vec<String>,
     /// Regular expressions for secrets that the built-in ones miss.
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub redact: Vec<String>,
+    /// Omit it to run on playbooks alone.
     pub model: Option<Model>,
+    /// The hosts that stanch may touch. The first match wins.
     pub hosts: Vec<Host>,
+    /// The clusters and namespaces that stanch may touch.
     pub clusters: Vec<Cluster>,
     /// The alert label that says which cluster.
     pub cluster_label: String,
+    /// Asked whether a fix has cleared its alert.
     pub prometheus: Option<Prometheus>,
+    pub alertmanager: Option<Alertmanager>,
+    pub nats: Option<Nats>,
     pub store: StoreKind,
+    pub prune: Prune,
+    /// How long chat's button silences an alert.
+    pub silence_for: Period,
     pub people: IndexMap<String, Person>,
     pub channels: IndexMap<String, Channel>,
     pub defaults: Defaults,
@@ -71,7 +90,11 @@ impl Default for Config {
             clusters: Vec::new(),
             cluster_label: "cluster".into(),
             prometheus: None,
+            alertmanager: None,
+            nats: None,
             store: StoreKind::Sled,
+            prune: Prune::default(),
+            silence_for: Period::minutes(120),
             people: IndexMap::new(),
             channels: IndexMap::new(),
             defaults: Defaults::default(),
@@ -80,11 +103,23 @@ impl Default for Config {
     }
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+/// How long history is kept. The audit is never pruned.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Webhook {
-    /// Always there in a loaded catalog.
-    pub token: Option<Secret>,
+pub struct Prune {
+    /// When to prune.
+    pub cron: Cron,
+    pub zone: Zone,
+    /// How long a finished session is kept.
+    pub sessions: Period,
+    /// How long a resolved alert is kept.
+    pub alerts: Period,
+}
+
+impl Default for Prune {
+    fn default() -> Self {
+        Self { cron: Cron::hourly(), zone: Zone::default(), sessions: Period::days(90), alerts: Period::days(30) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -179,13 +214,13 @@ pub enum Role {
     Admin,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Channel {
     pub slack: Slack,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Slack {
     pub channel: String,
@@ -202,6 +237,12 @@ impl Config {
         secrets.extend(self.model.as_mut().and_then(|model| model.key.as_mut()).map(|key| ("model.key".into(), key)));
         let prometheus = self.prometheus.as_mut().and_then(|prometheus| prometheus.token.as_mut());
         secrets.extend(prometheus.map(|token| ("prometheus.token".into(), token)));
+        let alertmanager = self
+            .alertmanager
+            .iter_mut()
+            .flat_map(|own| [("alertmanager.token", &mut own.token), ("alertmanager.password", &mut own.password)]);
+        let optional = alertmanager.chain(self.nats.iter_mut().flat_map(Nats::secrets_mut));
+        secrets.extend(optional.filter_map(|(at, secret)| Some((at.into(), secret.as_mut()?))));
         for (index, host) in self.hosts.iter_mut().enumerate() {
             secrets.extend(host.secrets_mut().into_iter().map(|(at, secret)| (format!("hosts[{index}].{at}"), secret)));
         }

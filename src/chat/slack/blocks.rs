@@ -6,13 +6,17 @@ use serde_json::{Value, json};
 
 use crate::{
     catalog::Config,
-    chat::{Ask, Card, Note, Row},
+    chat::{Ask, Card, Note, Row, Tone, digest::Digest},
+    session::AlertId,
     text,
 };
 
 pub const APPROVE: &str = "approve";
 pub const REJECT: &str = "reject";
 pub const TAKE_OVER: &str = "take_over";
+pub const SILENCE: &str = "silence";
+pub const START_ONE: &str = "start_one";
+pub const START_MORE: &str = "start_more";
 
 /// Slack refuses a message whose blocks pass about 13,000 characters.
 const REPLY_BYTES: usize = 9000;
@@ -20,6 +24,7 @@ const CARD_BYTES: usize = 11_000;
 /// What other text is cut to, so that the commands fit.
 const SHORT_TEXT: usize = 100;
 const OUTPUT_BYTES: usize = 1200;
+const DIGEST_LINE: usize = 1500;
 const MAX_MENTIONS: usize = 20;
 /// Slack folds a longer block behind "see more", where it could be approved unread.
 const COMMAND_CHARS: usize = 1200;
@@ -59,18 +64,52 @@ pub fn card(card: &Card, config: &Config) -> Value {
     let blocks = Some(card_blocks(card, config, whole, usize::MAX))
         .filter(fits_message)
         .unwrap_or_else(|| card_blocks(card, config, whole, SHORT_TEXT));
-    json!({"text": escape(&format!("{} {} · {}", card.tone.icon(), card.title, card.status)), "blocks": blocks})
+    message(card.tone, &card.title, &card.status, &blocks)
+}
+
+pub fn digest(Digest { storm, tone, title, status, lines, choices, more }: &Digest) -> Value {
+    let lines = lines.iter().map(|line| part("section", vec![plain(&text::clip(line, DIGEST_LINE))]));
+    let parts: Vec<_> = [heading(*tone, title, status)].into_iter().chain(lines).collect();
+    let option =
+        |(name, alert): &(String, AlertId)| json!({"text": label(&text::clip(name, 75)), "value": alert.as_str()});
+    let blocks = |choices: &[_]| {
+        let text = json!({"type": "rich_text", "elements": parts});
+        if choices.is_empty() {
+            return json!([text]);
+        }
+        let options: Vec<_> = choices.iter().map(option).collect();
+        let menu = json!({"type": "static_select", "action_id": START_ONE, "placeholder": label("Start one"), "options": options});
+        let more = button(START_MORE, &format!("Start {more} more"), storm.as_str().into());
+        let footer = json!({"type": "mrkdwn", "verbatim": true, "text": "Reply `start NAME` for any of them · `stanch storms` lists all"});
+        json!([text, {"type": "actions", "elements": [menu, more]}, {"type": "context", "elements": [footer]}])
+    };
+    let shorter = std::iter::successors(Some(choices.len()), |count| (*count > 1).then_some(count / 2));
+    let fitting = shorter.map(|count| blocks(&choices[..count])).find(fits_message);
+    message(*tone, title, status, &fitting.unwrap_or_else(|| blocks(&[])))
+}
+
+fn message(tone: Tone, title: &str, status: &str, blocks: &Value) -> Value {
+    json!({"text": escape(&format!("{} {title} · {status}", tone.icon())), "blocks": blocks})
+}
+
+fn heading(tone: Tone, title: &str, status: &str) -> Value {
+    part(
+        "section",
+        vec![plain(&format!("{} ", tone.icon())), styled(title, "bold"), plain("  ·  "), styled(status, "italic")],
+    )
+}
+
+fn label(text: &str) -> Value {
+    json!({"type": "plain_text", "text": text})
+}
+
+fn button(action: &str, text: &str, value: String) -> Value {
+    json!({"type": "button", "action_id": action, "value": value, "text": label(text)})
 }
 
 /// Unless the commands are shown `whole`, there is no Approve button. Other text is cut to `limit`.
 fn card_blocks(card: &Card, config: &Config, whole: bool, limit: usize) -> Value {
-    let heading = vec![
-        plain(&format!("{} ", card.tone.icon())),
-        styled(&card.title, "bold"),
-        plain("  ·  "),
-        styled(&card.status, "italic"),
-    ];
-    let mut parts = vec![part("section", heading)];
+    let mut parts = vec![heading(card.tone, &card.title, &card.status)];
     parts.extend(card.cause.iter().map(|cause| part("section", vec![plain(&text::clip(cause, limit))])));
     parts.extend(card.quote.iter().map(|quote| part("quote", vec![plain(&text::clip(quote, limit))])));
     for Row { label, command, text } in &card.rows {
@@ -81,7 +120,6 @@ fn card_blocks(card: &Card, config: &Config, whole: bool, limit: usize) -> Value
         parts.extend(command.iter().map(|command| part("preformatted", vec![plain(&shown(command))])));
     }
     let mut blocks = vec![json!({"type": "rich_text", "elements": parts})];
-    let button = |action: &str, label: &str, value: String| json!({"type": "button", "action_id": action, "value": value, "text": {"type": "plain_text", "text": label}});
     let (mut buttons, mut footer) = (Vec::new(), format!("`stanch show {}`", card.session));
     if let Some(ask) = &card.ask {
         for (action, label, style) in
@@ -100,6 +138,8 @@ fn card_blocks(card: &Card, config: &Config, whole: bool, limit: usize) -> Value
     }
     buttons.extend(card.held.iter().map(|id| button(REJECT, "Reject", id.to_string())));
     buttons.extend(card.can_take_over.then(|| button(TAKE_OVER, "Take over", card.session.to_string())));
+    buttons
+        .extend(card.can_silence.map(|length| button(SILENCE, &format!("Silence {length}"), card.session.to_string())));
     blocks.extend((!buttons.is_empty()).then(|| json!({"type": "actions", "elements": buttons})));
     blocks.push(json!({"type": "context", "elements": [{"type": "mrkdwn", "verbatim": true, "text": footer}]}));
     json!(blocks)

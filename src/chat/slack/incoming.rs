@@ -1,14 +1,17 @@
 //! Clicks and replies, as Slack sends them.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Slack, address, blocks, time_of};
 use crate::{
+    catalog::Config,
     chat::replies::{self, Reply},
-    engine::{ControlError, Engine},
+    engine::{ControlError, Engine, Pick},
     session::{ApprovalId, Decision, Refusal},
+    text::fixed_regex,
 };
 
 /// Says whether to acknowledge the envelope. Whoever is refused is told why, and nobody else is.
@@ -31,16 +34,17 @@ pub async fn handle(envelope: &Value, slack: &Arc<Slack>, engine: &Engine) -> bo
     !matches!(error, ControlError::Store(_))
 }
 
-fn person<'a>(user: &'a Value, engine: &'a Engine) -> Result<&'a str, &'a str> {
+fn person<'a>(user: &'a Value, config: &'a Config) -> Result<&'a str, &'a str> {
     let id = user.as_str().unwrap_or_default();
-    let mut people = engine.catalog.config.people.iter();
+    let mut people = config.people.iter();
     people.find(|(_, person)| person.slack.as_deref() == Some(id)).map(|(name, _)| name.as_str()).ok_or(id)
 }
 
 async fn click(payload: &Value, engine: &Engine) -> Result<(), ControlError> {
     let text = |key: &str| payload["actions"][0][key].as_str().unwrap_or_default();
     let approval = text("value").parse::<ApprovalId>().ok();
-    let person = match person(&payload["user"]["id"], engine) {
+    let catalog = engine.catalog();
+    let person = match person(&payload["user"]["id"], &catalog.config) {
         Ok(person) => person,
         Err(id) => {
             return Err(engine.refuse(id, "use a button", approval.as_ref(), Refusal::Stranger(id.into())).await);
@@ -52,6 +56,14 @@ async fn click(payload: &Value, engine: &Engine) -> Result<(), ControlError> {
             engine.decide(&approval, person, Decision::Reject { reason: None }).await.map(drop)
         }
         (blocks::TAKE_OVER, _, Ok(session)) => engine.take_over(&session, person).await,
+        (blocks::SILENCE, _, Ok(session)) => engine.silence(&session, person, None).await.map(drop),
+        (blocks::START_MORE, ..) => {
+            engine.start_held(person, Pick::More(text("value").to_owned().into())).await.map(drop)
+        }
+        (blocks::START_ONE, ..) => {
+            let alert = payload["actions"][0]["selected_option"]["value"].as_str().unwrap_or_default();
+            engine.start_held(person, Pick::Alert(alert.to_owned().into())).await.map(drop)
+        }
         _ => Ok(()),
     }
 }
@@ -64,8 +76,16 @@ async fn reply(event: &Value, engine: &Engine) -> Result<(), ControlError> {
         .map(|key| event[key].as_str().filter(|_| by_a_person && event["type"] == "message"));
     let [Some(channel), Some(thread), Some(id), Some(text)] = fields else { return Ok(()) };
     let Some(written_at) = time_of(id) else { return Ok(()) };
-    let text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
-    let reply =
-        Reply { thread: address(channel, thread), id, written_at, person: person(&event["user"], engine), text: &text };
+    // Slack makes a link of whatever looks like a host's name.
+    static LINK: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"<https?://[^|<>]*\|([^<>]*)>"));
+    let catalog = engine.catalog();
+    let text = LINK.replace_all(text, "$1").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
+    let reply = Reply {
+        thread: address(channel, thread),
+        id,
+        written_at,
+        person: person(&event["user"], &catalog.config),
+        text: &text,
+    };
     replies::hear(engine, &reply).await
 }

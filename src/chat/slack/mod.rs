@@ -4,10 +4,7 @@ mod blocks;
 mod incoming;
 mod socket;
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::OnceLock, time::Duration};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -18,11 +15,13 @@ pub use socket::listen;
 
 use super::{
     Card, Note,
-    delivery::{Chat, ChatError},
+    delivery::{Chat, ChatError, Message},
 };
 use crate::{
-    catalog::{Catalog, Secret, config},
-    http, text,
+    catalog::{Secret, config},
+    http,
+    loaded::InForce,
+    text,
 };
 
 const DEFAULT_URL: &str = "https://slack.com/api";
@@ -30,13 +29,13 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Slack {
     config: config::Slack,
-    catalog: Arc<Catalog>,
+    in_force: InForce,
     client: OnceLock<Result<(reqwest::Client, Url), String>>,
 }
 
 impl Slack {
-    pub fn new(config: config::Slack, catalog: Arc<Catalog>) -> Self {
-        Self { config, catalog, client: OnceLock::new() }
+    pub fn new(config: config::Slack, in_force: InForce) -> Self {
+        Self { config, in_force, client: OnceLock::new() }
     }
 
     async fn call(&self, method: &str, token: &Secret, body: &Value) -> Result<Value, ChatError> {
@@ -86,6 +85,13 @@ impl Slack {
         ChatError::Unavailable(format!("Slack answered {}; {advice}", text::clip(error, 80)))
     }
 
+    fn render(&self, content: Message) -> Value {
+        match content {
+            Message::Card(card) => blocks::card(card, &self.in_force.catalog().config),
+            Message::Digest(digest) => blocks::digest(digest),
+        }
+    }
+
     /// Sends `content` with what every message needs.
     async fn send(&self, method: &str, mut content: Value) -> Result<Value, ChatError> {
         content["channel"] = json!(self.config.channel);
@@ -99,26 +105,26 @@ impl Slack {
 
 #[async_trait]
 impl Chat for Slack {
-    async fn post(&self, card: &Card) -> Result<String, ChatError> {
-        let answer = self.send("chat.postMessage", blocks::card(card, &self.catalog.config)).await?;
+    async fn post(&self, content: Message<'_>) -> Result<String, ChatError> {
+        let answer = self.send("chat.postMessage", self.render(content)).await?;
         answer["ts"].as_str().map(Into::into).ok_or_else(|| ChatError::Refused("its answer has no `ts`".into()))
     }
 
-    async fn edit(&self, message: &str, card: &Card) -> Result<(), ChatError> {
-        let mut content = blocks::card(card, &self.catalog.config);
+    async fn edit(&self, message: &str, content: Message<'_>) -> Result<(), ChatError> {
+        let mut content = self.render(content);
         content["ts"] = json!(message);
         self.send("chat.update", content).await.map(drop)
     }
 
     async fn reply(&self, message: &str, notes: &[Note], approvers: &[&str]) -> Result<(usize, Timestamp), ChatError> {
-        let (mut content, count) = blocks::reply(notes, approvers, &self.catalog.config);
+        let (mut content, count) = blocks::reply(notes, approvers, &self.in_force.catalog().config);
         content["thread_ts"] = json!(message);
         let answer = self.send("chat.postMessage", content).await?;
         Ok((count, answer["ts"].as_str().and_then(time_of).unwrap_or(Timestamp::MAX)))
     }
 
     fn shows_whole(&self, card: &Card) -> bool {
-        blocks::shows_whole(card, &self.catalog.config)
+        blocks::shows_whole(card, &self.in_force.catalog().config)
     }
 
     fn address(&self, message: &str) -> String {

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use self::blocks::Block;
 use crate::{
-    alert::{Alert, Labels},
+    alert::{Alert, Labels, payload::Entry},
     text::fixed_regex,
 };
 
@@ -47,7 +47,17 @@ impl Redactor {
         self.redact_lines(text, &mut Block::None)
     }
 
-    pub fn redact_alert(&self, alert: &mut Alert) {
+    pub fn redact_entry(&self, entry: &mut Entry) {
+        match entry {
+            Entry::Alert(alert) => self.redact_alert(alert),
+            Entry::Unreadable { cause, stand_in } => {
+                self.redact_in_place(cause);
+                self.redact_alert(stand_in);
+            }
+        }
+    }
+
+    fn redact_alert(&self, alert: &mut Alert) {
         let redact_map = |map: &mut Labels| {
             for (name, value) in map.iter_mut() {
                 // A label called `secret` holds the name of a Kubernetes Secret.

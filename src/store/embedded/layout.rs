@@ -37,6 +37,7 @@ fn tag(log: Log) -> u8 {
     match log {
         Log::Inbox => b'i',
         Log::Sessions => b's',
+        Log::Storms => b'w',
     }
 }
 

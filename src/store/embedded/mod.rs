@@ -17,6 +17,7 @@ use tokio::sync::{oneshot, watch};
 
 use self::writer::Write;
 use super::{Entry, Expect, Log, Page, Result, Sequence, Store, StoreError};
+use crate::metrics::Failure;
 
 const FORMAT: u64 = 1;
 /// Large enough that no page spills into a file of its own. It cannot change once a store exists.
@@ -97,6 +98,7 @@ impl Shared {
     fn fail(&self, error: &StoreError) {
         let mut database = self.database.write().unwrap_or_else(PoisonError::into_inner);
         if database.is_ok() {
+            Failure::Store.count();
             tracing::error!(folder = %self.folder.display(), "{error}; alerts get 503 until it can be written again");
             *database = Err((error.clone(), Instant::now()));
         }
@@ -180,6 +182,10 @@ impl Store for SledStore {
 
     async fn trim(&self, log: Log, through: Sequence) -> Result<()> {
         self.write(Write::Trim { log, through }).await.map(drop)
+    }
+
+    async fn delete_journal(&self, log: Log, journal: &str, expect: Expect) -> Result<()> {
+        self.write(Write::DeleteJournal { log, journal: journal.into(), expect }).await.map(drop)
     }
 
     fn head(&self, log: Log) -> watch::Receiver<Sequence> {

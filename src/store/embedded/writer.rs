@@ -20,6 +20,7 @@ pub enum Write {
     Append { log: Log, journal: String, expect: Expect, data: Vec<u8> },
     Set { table: &'static str, key: String, expect: Expect, data: Option<Vec<u8>> },
     Trim { log: Log, through: Sequence },
+    DeleteJournal { log: Log, journal: String, expect: Expect },
 }
 
 pub type Job = (Write, oneshot::Sender<Result<Sequence>>);
@@ -90,6 +91,7 @@ impl Commit<'_> {
         match write {
             Write::Append { log, journal, expect, data } => self.append(log, journal, expect, &data),
             Write::Set { table, key, expect, data } => self.set(table, &key, expect, data.as_deref()),
+            Write::DeleteJournal { log, journal, expect } => self.delete_journal((log, journal), expect).map(|()| 0),
             Write::Trim { log, through } => self.trim(log, through).map(|()| through),
         }
     }
@@ -104,17 +106,32 @@ impl Commit<'_> {
         }))
     }
 
+    fn require(&self, journal: &(Log, String), expect: Expect) -> Result<()> {
+        let Expect::At(expected) = expect else { return Ok(()) };
+        let last = match self.journals.get(journal) {
+            Some(last) => *last,
+            None => {
+                layout::journal_sequences(self.tree, journal.0, &journal.1, 0).next_back().transpose()?.unwrap_or(0)
+            }
+        };
+        if last == expected { Ok(()) } else { Err(StoreError::Conflict) }
+    }
+
+    fn delete_journal(&mut self, journal: (Log, String), expect: Expect) -> Result<()> {
+        self.require(&journal, expect)?;
+        for sequence in layout::journal_sequences(self.tree, journal.0, &journal.1, 0) {
+            let (sequence, log) = (sequence?, journal.0);
+            let key = layout::entry_key(log, sequence);
+            self.tree.get(&key)?.iter().for_each(|value| Header::of(value).remove(&mut self.batch, &key));
+            self.batch.remove(layout::journal_key(log, &journal.1, sequence));
+        }
+        self.journals.insert(journal, 0);
+        Ok(())
+    }
+
     fn append(&mut self, log: Log, journal: String, expect: Expect, data: &[u8]) -> Result<Sequence> {
         let journal = (log, journal);
-        if let Expect::At(expected) = expect {
-            let last = match self.journals.get(&journal) {
-                Some(last) => *last,
-                None => layout::journal_sequences(self.tree, log, &journal.1, 0).next_back().transpose()?.unwrap_or(0),
-            };
-            if last != expected {
-                return Err(StoreError::Conflict);
-            }
-        }
+        self.require(&journal, expect)?;
         let (sequence, revision) = (self.add(&layout::head_key(log), 1)?, self.add(layout::REVISION, 1)?);
         Header::write(
             &mut self.batch,

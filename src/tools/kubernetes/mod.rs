@@ -30,7 +30,7 @@ use self::{
     readiness::Readiness,
     workload::Workload,
 };
-use super::{Job, Purpose, Watch, capture::Capture};
+use super::{Job, Lookup, Purpose, Watch, capture::Capture};
 use crate::{
     alert::{Kind, Object},
     catalog::{Operation, Plan, config::Cluster},
@@ -190,7 +190,7 @@ impl Clusters {
     }
 
     /// A pod counts as its workload. While the cluster does not answer, the pod's name has to do.
-    pub async fn owner(&self, pod: &Object, cluster: &Cluster) -> Object {
+    pub async fn owner(&self, pod: &Object, cluster: &Cluster, lookup: Lookup) -> Object {
         let failures = || self.last_failures.lock().unwrap_or_else(PoisonError::into_inner);
         if pod.kind != Kind::Pod {
             return pod.clone();
@@ -198,7 +198,8 @@ impl Clusters {
         let (likely, confirmed) =
             (owner::likely_deployment(pod), || self.confirmed.lock().unwrap_or_else(PoisonError::into_inner));
         confirmed().retain(|_, at| at.elapsed() < OWNER_MEMORY);
-        let is_known = likely.as_ref().is_some_and(|likely| confirmed().contains_key(likely));
+        let is_known =
+            likely.as_ref().is_some_and(|likely| lookup == Lookup::Hurried || confirmed().contains_key(likely));
         let worth_asking =
             !is_known && failures().get(&cluster.name).is_none_or(|failed| failed.elapsed() > OWNER_RESPITE);
         if worth_asking {

@@ -42,7 +42,7 @@ fn block(block: &Value) -> Checked {
         }
         "actions" => {
             only(block, &["block_id", "elements"])?;
-            field(block, "elements", |elements| list(elements, 25, button).and(unique(elements, "action_id")))
+            field(block, "elements", |elements| list(elements, 25, control).and(unique(elements, "action_id")))
         }
         "markdown" => {
             only(block, &["block_id", "text"])?;
@@ -54,6 +54,19 @@ fn block(block: &Value) -> Checked {
         }
         _ => unsupported(block),
     }
+}
+
+fn control(element: &Value) -> Checked {
+    if element["type"] != "static_select" {
+        return button(element);
+    }
+    only(element, &["action_id", "placeholder", "options"])?;
+    optional(element, "action_id", |id| length(id, MAX_ID))?;
+    optional(element, "placeholder", |text| plain_text(text, 150))?;
+    let option = |option: &Value| {
+        field(option, "text", |text| plain_text(text, 75)).and(field(option, "value", |value| length(value, 75)))
+    };
+    field(element, "options", |options| list(options, 100, option).and(unique(options, "value")))
 }
 
 fn button(button: &Value) -> Checked {

@@ -66,6 +66,15 @@ impl Message {
         })
     }
 
+    /// The action that choosing `label` from a menu sends.
+    pub(super) fn choice(&self, label: &str) -> Option<Value> {
+        let menu = nodes(&self.blocks).into_iter().find(|node| node["type"] == "static_select")?;
+        let option = items(&menu["options"]).find(|option| option["text"]["text"] == label)?;
+        Some(
+            json!({"type": "static_select", "action_id": menu["action_id"], "block_id": "auto", "selected_option": option}),
+        )
+    }
+
     pub(super) fn mentions(&self, link_names: bool) -> BTreeSet<String> {
         let mut found = mentions_in(&self.text, link_names);
         for node in nodes(&self.blocks) {

@@ -101,17 +101,31 @@ impl FakeSlack {
     pub async fn click(&self, user: &str, message: &Message, label: &str) {
         let (block_id, Button { action_id, value }) =
             message.find_button(label).unwrap_or_else(|| panic!("no {label:?} button in:\n{}", message.all_text()));
-        let action_ts = self.workspace().next_ts();
         let mut action = json!({
             "type": "button",
             "action_id": action_id,
             "block_id": block_id,
             "text": {"type": "plain_text", "text": label},
-            "action_ts": action_ts,
         });
         if !value.is_empty() {
             action["value"] = value.into();
         }
+        self.act(user, message, action).await;
+    }
+
+    /// Picks from the menu of `message`, and waits for the app's ack.
+    pub async fn choose(&self, user: &str, message: &Message, label: &str) {
+        self.act(
+            user,
+            message,
+            message.choice(label).unwrap_or_else(|| panic!("no {label:?} in:\n{}", message.all_text())),
+        )
+        .await;
+    }
+
+    async fn act(&self, user: &str, message: &Message, mut action: Value) {
+        let action_ts = self.workspace().next_ts();
+        action["action_ts"] = json!(action_ts);
         let mut container =
             json!({"type": "message", "message_ts": message.ts, "channel_id": CHANNEL, "is_ephemeral": false});
         if let Some(thread_ts) = &message.thread_ts {

@@ -1,19 +1,24 @@
-//! What each channel has been sent of each session.
+//! What each channel has been sent of each session and storm.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{session::SessionId, store::Table};
+use super::Table;
+use crate::session::SessionId;
 
 /// By [`Thread::key`].
 pub const POSTED: Table<Posted> = Table::new("chat-message");
+/// By a storm's id.
+pub const DIGESTS: Table<Posted> = Table::new("chat-digest");
 /// By a message's address in its chat.
 pub const THREADS: Table<Thread> = Table::new("chat-thread");
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Posted {
     pub message: Option<String>,
+    /// Of that message, and of any that it replaced.
+    pub addresses: Vec<String>,
     /// What the message shows, so that an edit which changes nothing is not sent.
     pub card: Value,
     /// How many of the session's notes have been dealt with.

@@ -1,0 +1,62 @@
+//! Finds rules that can never take an alert. It reports only what it can prove.
+
+use super::Rule;
+use crate::alert::Matcher;
+
+/// The cause, and its fix.
+pub fn why_never(rule: &Rule, earlier: &[Rule]) -> Option<(String, &'static str)> {
+    if let Some(matcher) = rule.matchers.iter().find(|matcher| contradicts(rule, matcher)) {
+        let cause = format!("no value of `{}` meets all its matchers", matcher.name());
+        return Some((cause, "all matchers must hold; for either of two values, write name=~\"one|other\""));
+    }
+    let covers = |earlier: &&Rule| earlier.matchers.iter().all(|wanted| ensures(rule, wanted));
+    let earlier = earlier.iter().find(covers)?;
+    Some((
+        format!("the earlier rule `{}` takes every alert that it would", earlier.name),
+        "move this rule up, or narrow that one",
+    ))
+}
+
+fn about<'a>(rule: &'a Rule, name: &'a str) -> impl Iterator<Item = &'a Matcher> {
+    rule.matchers.iter().filter(move |matcher| matcher.name() == name)
+}
+
+/// The values of a label that the rule lets through, where they are few.
+fn values<'a>(rule: &'a Rule, name: &'a str) -> Option<impl Iterator<Item = &'a String>> {
+    let listed = about(rule, name).find_map(Matcher::values)?;
+    Some(listed.iter().filter(move |value| about(rule, name).all(|matcher| matcher.accepts(value))))
+}
+
+fn contradicts(rule: &Rule, matcher: &Matcher) -> bool {
+    values(rule, matcher.name()).is_some_and(|mut values| values.next().is_none())
+        || about(rule, matcher.name()).any(|other| other.is_opposite_of(matcher))
+}
+
+/// Whether `wanted` holds for every alert that the rule matches.
+fn ensures(rule: &Rule, wanted: &Matcher) -> bool {
+    wanted.accepts_everything()
+        || about(rule, wanted.name()).any(|own| own == wanted)
+        || values(rule, wanted.name()).is_some_and(|mut values| values.all(|value| wanted.accepts(value)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn contradictions_and_shadows_are_found() {
+        for (earlier, own, cause) in [
+            ("z=1", "a=x, a=y", Some("no value of `a`")),
+            ("z=1", "a=x, a!~\"x.*\"", Some("no value of `a`")),
+            ("z=1", "a=~\"x.+\", a!~\"x.+\"", Some("no value of `a`")),
+            ("", "a=x", Some("earlier rule")),
+            ("a=~\"x.*\", b=~\".*\"", "a=~\"x1|x2\", c=1", Some("earlier rule")),
+            ("a=~\"x.*\"", "a=~\"x1|y\"", None),
+            ("a=x, b=1", "a=x", None),
+        ] {
+            let found = why_never(&Rule::matching(own), &[Rule::matching(earlier)]).map(|(cause, _)| cause);
+            assert_eq!(found.is_some(), cause.is_some(), "{own}");
+            assert!(found.unwrap_or_default().contains(cause.unwrap_or_default()), "{own}");
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! What people do about noise: silence a session's alerts, or start on what a storm holds back.
+
+use std::collections::HashMap;
+
+use futures_util::future::{join_all, try_join_all};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Engine, control::Result};
+use crate::{
+    alert::Target,
+    catalog::Role,
+    period::Period,
+    session::{AlertId, Event, Refusal, Session, SessionId, Silence},
+    silences::{OWN_SILENCES, OwnSilence},
+    store::{
+        alerts::ALERTS,
+        audit::{About, Action, Record},
+        storms::{self, HeldTarget},
+    },
+    text,
+    tools::Lookup,
+};
+
+/// So that a second click makes no second silence.
+const SAME_SILENCE: Period = Period::minutes(1);
+
+/// Which of the held targets to start on.
+pub enum Pick {
+    Target(Target),
+    /// The target of this alert.
+    Alert(AlertId),
+    /// The next few of this storm.
+    More(AlertId),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Started {
+    pub target: Target,
+    /// With neither, it is yet to be routed.
+    pub session: Option<SessionId>,
+    pub reason: Option<String>,
+}
+
+impl Engine {
+    /// In Alertmanager, if there is one, and so for all its receivers.
+    pub async fn silence(&self, id: &SessionId, person: &str, length: Option<Period>) -> Result<Silence> {
+        self.require(person, Role::Operator, "silence").await?;
+        let (loaded, session) = (self.in_force.get(), self.session(id).await?);
+        let length = length.unwrap_or(loaded.catalog.config.silence_for);
+        let silence = Silence { by: person.into(), until: length.after(Timestamp::now()) };
+        let firing = session.cases.iter().filter(|case| !case.resolved).map(|case| &case.opening.alert);
+        let alerts: HashMap<_, _> = firing.map(|alert| (alert.fingerprint.as_str(), &alert.labels)).collect();
+        if alerts.is_empty() || length.0.is_zero() {
+            let why =
+                if alerts.is_empty() { "its alerts have resolved" } else { "a silence needs a length above zero" };
+            return Err(Refusal::Failed(format!("Nothing was silenced: {why}.")).into());
+        } else if let Some(same) = session
+            .silence
+            .clone()
+            .filter(|earlier| (earlier.until..SAME_SILENCE.after(earlier.until)).contains(&silence.until))
+        {
+            return Ok(same);
+        }
+        if let Some(alertmanager) = &loaded.alertmanager {
+            let comment = format!("Silenced through stanch, in the session {id}.");
+            let made =
+                join_all(alerts.values().map(|labels| alertmanager.silence(labels, person, silence.until, &comment)))
+                    .await;
+            if let Some(Err(why)) = made.iter().find(|made| made.is_err()) {
+                let which = if made.iter().any(|made| made.is_ok()) { "Not every alert" } else { "Nothing" };
+                let why = loaded.catalog.redactor.redact(why);
+                return Err(Refusal::Failed(format!("{which} was silenced, since Alertmanager failed: {why}")).into());
+            }
+        } else {
+            let own = OwnSilence { by: person.into(), until: silence.until };
+            try_join_all(alerts.keys().map(|fingerprint| OWN_SILENCES.put(&*self.store, fingerprint, &own))).await?;
+        }
+        self.sessions.update(id, |_, _| Some(Event::Silenced(silence.clone()))).await?;
+        Ok(silence)
+    }
+
+    /// Only a silence that stanch keeps itself.
+    pub async fn unsilence(&self, id: &SessionId, person: &str) -> Result<()> {
+        self.require(person, Role::Operator, "lift a silence").await?;
+        let (store, session, mut lifted) = (&*self.store, self.session(id).await?, false);
+        for fingerprint in session.cases.iter().map(|case| case.opening.alert.fingerprint.as_str()) {
+            if OWN_SILENCES.get(store, fingerprint).await?.is_some_and(|own| Timestamp::now() < own.until) {
+                OWN_SILENCES.delete(store, fingerprint).await?;
+                lifted = true;
+            }
+        }
+        if !lifted {
+            return Err(Refusal::Unknown(format!(
+                "stanch keeps no silence for {id}. One in Alertmanager is expired there."
+            ))
+            .into());
+        }
+        Ok(self.sessions.update(id, |_, _| Some(Event::Unsilenced { by: person.into() })).await.map(drop)?)
+    }
+
+    async fn session(&self, id: &SessionId) -> Result<std::sync::Arc<Session>> {
+        Ok(self.sessions.load(id).await?.ok_or_else(|| Refusal::Unknown(format!("There is no session {id}.")))?)
+    }
+
+    pub async fn start_held(&self, person: &str, pick: Pick) -> Result<Vec<Started>> {
+        self.require(person, Role::Operator, "start a session").await?;
+        self.inbox.routed().await;
+        let (store, picked) = (&*self.store, self.pick(pick).await?);
+        for HeldTarget { target, alerts, .. } in &picked {
+            let about = About { target: Some(target.clone()), ..About::default() };
+            Record::now(
+                Action::Released,
+                person,
+                about,
+                &format!("{} that a storm held", text::count(*alerts, "alert")),
+            )
+            .write(store)
+            .await?;
+        }
+        self.inbox.release(picked.iter().map(|held| held.target.clone()).collect()).await?;
+        self.inbox.routed().await;
+        let mut started = Vec::new();
+        for HeldTarget { target, first_alert, .. } in picked {
+            let record = ALERTS.get(store, first_alert.as_str()).await?.filter(|record| record.storm.is_none());
+            let (session, reason) = record.map(|record| (record.session, record.reason)).unwrap_or_default();
+            started.push(Started { target, session, reason });
+        }
+        Ok(started)
+    }
+
+    async fn pick(&self, pick: Pick) -> Result<Vec<HeldTarget>> {
+        let (loaded, storms) = (self.in_force.get(), storms::holding(&*self.store).await?);
+        let held = || storms.iter().flat_map(|storm| &storm.held);
+        let wanted = match pick {
+            Pick::More(id) => {
+                let storm = storms.iter().find(|overview| overview.storm.id == id);
+                let storm = storm.ok_or_else(|| Refusal::Unknown("This storm holds nothing back any more.".into()))?;
+                return Ok(storm
+                    .held
+                    .iter()
+                    .take(loaded.catalog.config.limits.storm.targets.get() as usize)
+                    .cloned()
+                    .collect());
+            }
+            Pick::Alert(id) => {
+                ALERTS.get(&*self.store, id.as_str()).await?.and_then(|record| record.target).unwrap_or(Target::None)
+            }
+            Pick::Target(named) if held().any(|held| held.target == named) => named,
+            Pick::Target(named) => loaded.tools.session_target(&loaded.catalog, named, Lookup::Thorough).await,
+        };
+        let found = held().find(|held| held.target == wanted).ok_or_else(|| {
+            let names: Vec<_> = held().map(|held| held.target.to_string()).collect();
+            let wanted = wanted.to_string();
+            let near = names.iter().map(String::as_str).find(|name| name.starts_with(&format!("{wanted}.")));
+            let hint = near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
+            Refusal::Unknown(format!("No storm holds an alert of {wanted}.{hint}"))
+        })?;
+        Ok(vec![found.clone()])
+    }
+}

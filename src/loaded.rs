@@ -1,0 +1,77 @@
+//! One loading of the config, with the clients that are made from it. A reload replaces it whole.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use crate::{
+    catalog::{Catalog, Config},
+    model::Model,
+    tools::{Alertmanager, Prometheus, Tools},
+};
+
+pub struct Loaded {
+    pub catalog: Arc<Catalog>,
+    pub tools: Arc<Tools>,
+    pub model: Option<Model>,
+    pub prometheus: Option<Prometheus>,
+    pub alertmanager: Option<Alertmanager>,
+}
+
+impl Loaded {
+    pub fn new(catalog: Arc<Catalog>) -> Self {
+        let config = &catalog.config;
+        Self {
+            tools: Arc::default(),
+            model: config.model.clone().map(|model| Model::new(model, config.limits.model_timeout)),
+            prometheus: config.prometheus.clone().map(Prometheus::new),
+            alertmanager: config.alertmanager.clone().map(Alertmanager::new),
+            catalog,
+        }
+    }
+}
+
+/// Whichever is in force. Each piece of work takes it once, and so sees one config throughout.
+#[derive(Clone)]
+pub struct InForce(pub watch::Receiver<Arc<Loaded>>);
+
+impl InForce {
+    pub fn get(&self) -> Arc<Loaded> {
+        self.0.borrow().clone()
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.0.borrow().catalog.clone()
+    }
+
+    /// Returns at the next reload.
+    pub async fn reloaded(&mut self) {
+        if self.0.changed().await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    /// Runs `serve` on one part of the config, and afresh whenever a reload changes that part. It never returns.
+    pub async fn keep_serving<T: Clone + PartialEq, F: Future<Output = ()>>(
+        mut self,
+        part: fn(&Config) -> &T,
+        serve: impl Fn(T) -> F,
+    ) {
+        loop {
+            let served = part(&self.catalog().config).clone();
+            let serving = async {
+                serve(served.clone()).await;
+                std::future::pending().await
+            };
+            let changed = async {
+                while *part(&self.catalog().config) == served {
+                    self.reloaded().await;
+                }
+            };
+            tokio::select! {
+                () = serving => {}
+                () = changed => {}
+            }
+        }
+    }
+}
