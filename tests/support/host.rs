@@ -180,6 +180,26 @@ impl LabHost {
             .await;
     }
 
+    /// Has sshd also answer on the host's own loopback, at [`Self::ssh_port`]. So `localhost` means the same
+    /// sshd inside as outside, and `127.0.0.2` is a host that only a jump through this one reaches.
+    pub async fn listen_for_ssh_inside(&self) {
+        self.must("cp /etc/systemd/system/sshd{,-inside}@.service").await;
+        let listen = |address| format!("ListenStream={address}:{}\n", self.ssh_port);
+        let socket = format!("[Socket]\n{}{}Accept=yes\n", listen("127.0.0.1"), listen("127.0.0.2"));
+        self.install_unit("sshd-inside.socket", &socket).await;
+        self.must("systemctl start sshd-inside.socket").await;
+    }
+
+    /// Replaces what an earlier call added to sshd's config. It holds from the next connection.
+    pub async fn configure_sshd(&self, lines: &str) {
+        self.write_file("/etc/ssh/test.conf", lines).await;
+    }
+
+    /// Where this machine sees a file or socket of the host.
+    pub fn path(&self, path: &str) -> PathBuf {
+        path_inside(self.init_pid, path)
+    }
+
     /// Starts node-exporter's systemd and filesystem collectors. Returns their port on 127.0.0.1.
     pub async fn start_node_exporter(&self) -> u16 {
         let unit = format!(
