@@ -2,7 +2,6 @@
 
 pub mod alertmanager;
 mod capture;
-mod known_hosts;
 mod kubernetes;
 mod local;
 mod prometheus;
@@ -86,8 +85,8 @@ impl Tools {
             (Place::Cluster(target, cluster), _) => {
                 Box::pin(self.clusters.run(target, cluster, site.policy, job, captures)).await
             }
-            (Place::Host(name, Host { ssh: Some(ssh), .. }), Operation::Shell(_)) => {
-                self.ssh.run(name, ssh, &script(), job, captures).await
+            (Place::Host(name, host @ Host { ssh: Some(ssh), .. }), Operation::Shell(_)) => {
+                self.ssh.run(name, host, ssh, &script(), job, captures).await
             }
             (Place::Host(..), Operation::Shell(_)) => local::run(&script(), job, captures).await,
             (Place::Nowhere, _) => Exit::Refused(NOWHERE.into()),
@@ -162,7 +161,7 @@ fn sudo_refusal(
     let said = output.stderr.lines().filter(|_| failed_under_sudo).find(|line| {
         (line.contains("sudo") || line.starts_with("Sorry, user")) && SIGNS.iter().any(|sign| line.contains(sign))
     })?;
-    let user = host.ssh.as_ref().map_or("stanch's user", |ssh| ssh::Login::new(ssh, purpose).user);
+    let user = host.ssh.as_ref().map_or("stanch's user", |ssh| ssh::user(ssh, purpose));
     let advice = format!(
         "sudo on {name} refused ({said}). Give {user} a NOPASSWD line for this command in sudoers, or run it yourself."
     );

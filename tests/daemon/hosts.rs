@@ -20,7 +20,7 @@ pub fn on_host(host: &LabHost, user: &str) -> Stanch {
 }
 
 /// Every alert gets one playbook, with these probes, that always proposes `remedy` if there is one.
-fn with_playbook(stanch: Stanch, probes: serde_json::Value, remedy: Option<&str>) -> Stanch {
+pub fn with_playbook(stanch: Stanch, probes: serde_json::Value, remedy: Option<&str>) -> Stanch {
     let mut playbook = json!({"name": "host", "target": "host", "probes": probes});
     if let Some(run) = remedy {
         playbook["findings"] = json!([{"when": "true", "say": "It needs mending.", "remedy": "mend"}]);

@@ -29,6 +29,7 @@ mod secrets;
 mod senders;
 mod silences;
 mod slack;
+mod ssh_access;
 mod store;
 mod storms;
 mod time;
