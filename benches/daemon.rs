@@ -21,6 +21,7 @@ use support::{
     daemon::{Stanch, WEBHOOK_TOKEN},
     host::LabHost,
     monitoring::Alertmanager,
+    nats::Nats,
     slack::{FakeSlack, Message},
     wait::until,
 };
@@ -35,14 +36,30 @@ const RUNS: usize = 11;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    report("time to ready, empty store", time_to_ready(&Stanch::new()).await);
-    alert_to_evidence().await;
-    match std::env::var_os("STANCH_TEST_KUBECONFIG") {
-        Some(kubeconfig) => alert_to_approval(kubeconfig.as_ref()).await,
-        None => println!("left out Kubernetes: `tests/lab/cluster up DIR` starts a cluster"),
+    // `cargo bench -- rules storm` runs only those.
+    let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted = |name: &str| named.is_empty() || named.iter().any(|word| word == name);
+    if wanted("latency") {
+        report("time to ready, empty store", time_to_ready(&Stanch::new()).await);
+        alert_to_evidence().await;
+        match std::env::var_os("STANCH_TEST_KUBECONFIG") {
+            Some(kubeconfig) => alert_to_approval(kubeconfig.as_ref()).await,
+            None => println!("left out Kubernetes: `tests/lab/cluster up DIR` starts a cluster"),
+        }
     }
-    for per_request in [1, 64] {
-        intake(per_request).await;
+    if wanted("intake") {
+        intake(1).await;
+        intake(64).await;
+    }
+    if wanted("rules") {
+        many_rules().await;
+    }
+    if wanted("storm") {
+        storm(10_000).await;
+        storm(100_000).await;
+    }
+    if wanted("nats") {
+        from_nats().await;
     }
 }
 
@@ -139,10 +156,7 @@ async fn alert_to_approval(kubeconfig: &Path) {
 async fn intake(per_request: usize) {
     let mut stanch = Stanch::new();
     stanch.start().await;
-    let began = Instant::now();
-    let ours = load(&stanch.url("/webhook"), per_request, |alerts| format!("{{\"alerts\":{alerts}}}")).await;
-    until("routing", async || (stanch.get("/api/alerts?limit=1").await["total"] == ALERTS).then_some(())).await;
-    let routed = began.elapsed();
+    let (ours, routed) = load_and_route(&stanch, per_request).await;
     let status = std::fs::read_to_string(format!("/proc/{}/status", stanch.pid())).unwrap();
     let peak_mib = status
         .lines()
@@ -152,7 +166,7 @@ async fn intake(per_request: usize) {
     stanch.kill_9().await;
 
     let alertmanager = Alertmanager::start_discarding().await;
-    let theirs = load(&format!("{}/api/v2/alerts", alertmanager.url()), per_request, |alerts| alerts).await;
+    let theirs = load(&format!("{}/api/v2/alerts", alertmanager.url()), per_request).await;
     drop(alertmanager);
     println!(
         "intake, {per_request} per request: {ours:.0} alerts/s, all routed after {routed:.1?}, peak {peak_mib} MiB; \
@@ -160,6 +174,93 @@ async fn intake(per_request: usize) {
         ours / theirs
     );
     report("time to ready, with those alerts stored", time_to_ready(&stanch).await);
+}
+
+/// Alerts acknowledged per second, and how long until all were routed.
+async fn load_and_route(stanch: &Stanch, per_request: usize) -> (f64, Duration) {
+    let rate = load(&stanch.url("/api/v2/alerts"), per_request).await;
+    let answered = Instant::now();
+    all_routed(stanch, ALERTS).await;
+    (rate, Duration::from_secs_f64(ALERTS as f64 / rate) + answered.elapsed())
+}
+
+async fn all_routed(stanch: &Stanch, total: usize) {
+    until("routing", async || (stanch.get("/api/alerts?limit=1").await["total"] == total).then_some(())).await;
+}
+
+/// No alert matches any of them, so each goes on to the built-in catch-all.
+async fn many_rules() {
+    for count in [0, 1000, 10_000] {
+        let matchers = |number: usize| match number % 4 {
+            0 => json!([format!("alertname=Other{number}"), "team=shop"]),
+            1 => json!([format!("alertname=~Load{number}[a-z].*"), "severity=~warning|critical"]),
+            2 => json!([format!("instance=~.*db-{number}[.].*"), "env!=dev"]),
+            _ => json!(["job=node", format!("team=~a{number}|b{number}")]),
+        };
+        let rules: Vec<_> = (0..count)
+            .map(|number| json!({"name": format!("r{number}"), "match": matchers(number), "playbook": "host"}))
+            .collect();
+        for per_request in [1, 64] {
+            let (mut stanch, began) = (Stanch::new(), Instant::now());
+            for (number, rules) in rules.chunks(1000).enumerate() {
+                stanch.write(&format!("rules/{number}.yaml"), &json!({"rules": rules}).to_string());
+            }
+            stanch.start().await;
+            let ready = began.elapsed();
+            let (rate, routed) = load_and_route(&stanch, per_request).await;
+            println!(
+                "{count} rules, {per_request} per request: ready in {ready:.0?}, {rate:.0} alerts/s, all routed after {routed:.1?}"
+            );
+        }
+    }
+}
+
+/// Twenty alerts on each host, with one critical alert halfway through.
+async fn storm(count: usize) {
+    let (slack, mut stanch) = (FakeSlack::start().await, Stanch::new());
+    stanch.config["hosts"] = json!([{"match": ["*.test"], "local": true}]);
+    stanch.use_slack(&slack);
+    stanch.start().await;
+    let alert = |number: usize| json!({"labels": {"alertname": "Storm", "instance": format!("web-{}.test", number / 20), "part": number % 20}});
+    let (began, mut critical_sent) = (Instant::now(), Instant::now());
+    for first in (0..count).step_by(100) {
+        stanch.send((first..first + 100).map(alert).collect()).await;
+        if first == count / 2 {
+            critical_sent = Instant::now();
+            stanch
+                .send(json!([{"labels": {"alertname": "Urgent", "instance": "db.test", "severity": "critical"}}]))
+                .await;
+        }
+    }
+    all_routed(&stanch, count + 1).await;
+    let routed = began.elapsed();
+    let saying = |words: &str| slack.messages().into_iter().find(|message| message.all_text().contains(words));
+    let critical = until("the critical alert's message", async || saying("Urgent")).await.posted_at - critical_sent;
+    until("the digest", async || saying(&format!("({} alerts)", count - 100))).await;
+    let replies = slack.messages().iter().filter(|message| message.thread_ts.is_some()).count();
+    println!(
+        "storm of {count}: routed in {routed:.1?}, the critical alert in chat after {critical:.0?}; {} sessions, {} messages, {replies} replies",
+        stanch.get("/api/sessions").await["total"],
+        slack.messages().len() - replies,
+    );
+}
+
+/// Draining a stream that holds one alert in each message.
+async fn from_nats() {
+    let (mut nats, mut stanch) = (Nats::new(), Stanch::new());
+    nats.start("").await;
+    let context = nats.make_stream("ALERTS", "alerts").await;
+    for first in (0..ALERTS).step_by(1000) {
+        join_all((first..first + 1000).map(async |number| {
+            context.publish("alerts", alerts(number..number + 1).into()).await.unwrap().await.unwrap()
+        }))
+        .await;
+    }
+    stanch.config["nats"] = json!({"url": nats.url(), "stream": "ALERTS"});
+    let began = Instant::now();
+    stanch.start().await;
+    all_routed(&stanch, ALERTS).await;
+    println!("JetStream: {:.0} alerts/s stored and routed", ALERTS as f64 / began.elapsed().as_secs_f64());
 }
 
 /// Each names a host outside the inventory, so it is stored, routed and given a reason, and nothing connects to it.
@@ -174,10 +275,10 @@ fn alerts(numbers: Range<usize>) -> String {
 }
 
 /// Alerts acknowledged per second. The requests are made beforehand, so that the client takes little of the machine.
-async fn load(url: &str, per_request: usize, body: fn(String) -> String) -> f64 {
+async fn load(url: &str, per_request: usize) -> f64 {
     let (address, path) = url.trim_start_matches("http://").split_once('/').unwrap();
     let request = |first: usize| {
-        let body = body(alerts(first..ALERTS.min(first + per_request)));
+        let body = alerts(first..ALERTS.min(first + per_request));
         let headers =
             format!("Host: {address}\r\nAuthorization: Bearer {WEBHOOK_TOKEN}\r\nContent-Type: application/json");
         format!("POST /{path} HTTP/1.1\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len())
