@@ -1,30 +1,19 @@
-//! Reads the config and the files that it names, and collects every mistake in them.
+//! Reads the config and its secrets, and makes a catalog of it.
 
-use std::{
-    collections::HashSet,
-    fs,
-    io::{self, Read},
-    path::{Path, PathBuf},
-    sync::Arc,
-};
-
-use aws_lc_rs::digest;
-use indexmap::IndexMap;
+use std::path::{Path, PathBuf};
 
 use super::{
-    Catalog, Config, Playbook, Problem, Problems, Rule, built_in, config,
+    Catalog, Config, Problems, config,
     inventory::Inventory,
-    playbook::TargetKind,
-    playbook_check,
-    rule::{self, Index, Known, RuleFile},
+    loader::{Loader, open},
+    rule::Index,
     yaml::Document,
 };
 use crate::{
-    policy::{Mistake, Policy, PolicyFile, Redactor},
+    policy::{Policy, Redactor},
     text,
 };
 
-const MAX_FILE_BYTES: u64 = 8 << 20;
 impl Config {
     /// The config alone, with its secrets unread. That is enough to find the daemon and sign a token.
     pub fn read(file: &Path) -> Result<Self, Problems> {
@@ -124,21 +113,6 @@ fn read_config(file: &Path) -> Result<(Config, Document), Problems> {
     Ok((config, document))
 }
 
-fn open(file: &Path, if_missing: &str) -> Result<Document, Problem> {
-    let problem = |message: String, fix: &str| Problem { file: file.into(), line: None, message, fix: fix.into() };
-    let mut text = String::new();
-    match fs::File::open(file).and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
-        Ok(size) if size as u64 > MAX_FILE_BYTES => {
-            Err(problem(format!("it is larger than {}", text::size(MAX_FILE_BYTES)), "split it"))
-        }
-        Ok(_) => Document::parse(file.into(), &text),
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-            Err(problem("it is not UTF-8 text".into(), "save it as UTF-8"))
-        }
-        Err(error) => Err(problem(format!("cannot read it: {error}"), if_missing)),
-    }
-}
-
 /// Keeps commands away from stanch's own files, by their plain paths and by their real ones.
 fn protect_own_files(file: &Path, config: &mut Config, policy: &mut Policy) {
     let secrets: Vec<_> = config.secrets_mut().iter().filter_map(|(_, secret)| secret.file(folder_of(file))).collect();
@@ -189,169 +163,4 @@ fn redactor(config: &mut Config, folder: &Path, wanted: fn(&str) -> bool, docume
 
 fn goes_in_a_header(at: &str) -> bool {
     !(at.starts_with("hosts") || at.starts_with("nats") || at.ends_with("password"))
-}
-
-/// Every playbook's name, with its kind of target unless it is too faulty to tell.
-type Kinds = IndexMap<String, Option<TargetKind>>;
-
-struct Loader<'a> {
-    folder: &'a Path,
-    config: &'a Config,
-    config_document: Document,
-    problems: Vec<Problem>,
-    digest: digest::Context,
-}
-
-impl<'a> Loader<'a> {
-    fn new(folder: &'a Path, config: &'a Config, config_document: Document) -> Self {
-        let mut digest = digest::Context::new(&digest::SHA256);
-        digest.update(config_document.to_json().to_string().as_bytes());
-        Self { folder, config, config_document, problems: Vec::new(), digest }
-    }
-
-    /// The files that `key` lists, and the YAML files in the folders that it lists, by name.
-    fn documents(&mut self, key: &str, listed: &[String]) -> Vec<Document> {
-        let mut files = Vec::new();
-        for (index, path) in listed.iter().map(|path| self.folder.join(path)).enumerate() {
-            match yaml_files(&path) {
-                Ok(found) => files.extend(found),
-                Err(error) => {
-                    let fix = "make it, or take it off the list; paths start at the config file's folder";
-                    self.config_document.note(
-                        &format!("{key}[{index}]"),
-                        format!("cannot read {}: {error}", path.display()),
-                        fix,
-                    );
-                }
-            }
-        }
-        files
-            .iter()
-            .filter_map(|file| open(file, "check its permissions").map_err(|problem| self.problems.push(problem)).ok())
-            .inspect(|document| self.digest.update(document.to_json().to_string().as_bytes()))
-            .collect()
-    }
-
-    /// Examples are run once every file is in, since one file's may lean on another's programs.
-    fn policy(&mut self, policy: &mut Policy) {
-        let mut files = Vec::new();
-        for mut document in self.documents("policy", &self.config.policy) {
-            let file = document.read::<PolicyFile>().unwrap_or_default();
-            files.push((policy.add(&file), file, document));
-        }
-        for (faults, file, mut document) in files {
-            for Mistake { at, message } in if faults.is_empty() { file.test(policy) } else { faults } {
-                document.note(&at, message, "docs/policy.md describes the notation");
-            }
-            self.problems.append(&mut document.problems);
-        }
-    }
-
-    /// The config's mistakes first, and each file's by line; or else a digest of all the files.
-    fn finish(mut self) -> Result<String, Problems> {
-        let mut problems = self.config_document.problems;
-        problems.sort();
-        self.problems.sort();
-        problems.append(&mut self.problems);
-        if problems.is_empty() { Ok(hex::encode(&self.digest.finish().as_ref()[..6])) } else { Err(Problems(problems)) }
-    }
-
-    /// The usable playbooks, and the names of all, so that a faulty one is not also reported as missing.
-    fn playbooks(&mut self, policy: &Policy, redactor: &Redactor) -> (IndexMap<String, Arc<Playbook>>, Kinds) {
-        let built_in = built_in::playbooks();
-        let mut playbooks = built_in.clone();
-        let mut names = Vec::new();
-        for mut document in self.documents("playbooks", &self.config.playbooks) {
-            if let Some(playbook) =
-                document.read::<Playbook>().and_then(|own| built_in::with_its_base(own, &built_in, &mut document))
-            {
-                if names.contains(&playbook.name) {
-                    document.note(
-                        "name",
-                        format!("another file also defines the playbook `{}`", playbook.name),
-                        "rename one of them",
-                    );
-                }
-                playbook_check::check(&playbook, policy, redactor, &mut document);
-                playbooks.insert(playbook.name.clone(), Arc::new(playbook));
-            }
-            names.extend(document.text_at("name").map(String::from));
-            self.problems.append(&mut document.problems);
-        }
-        let usable = playbooks.values().map(|playbook| (playbook.name.clone(), Some(playbook.target)));
-        let kinds = names.into_iter().map(|name| (name, None)).chain(usable).collect();
-        (playbooks, kinds)
-    }
-
-    /// With a warning for each that can never match.
-    fn rules(&mut self, playbooks: Kinds, inventory: &Inventory) -> (Vec<Rule>, Vec<Problem>) {
-        let complete = |key| !self.config_document.is_damaged(key);
-        let known = Known {
-            config: self.config,
-            inventory,
-            playbooks,
-            people_complete: complete("people"),
-            channels_complete: complete("channels"),
-        };
-        self.config.defaults.check_as_defaults(&known, &mut self.config_document);
-        let (mut rules, mut names, mut warnings) = (Vec::new(), HashSet::new(), Vec::new());
-        let built_in = built_in::RULES
-            .map(|text| Document::parse("built-in rules".into(), text).expect("the built-in rules are valid"));
-        let own = self.documents("rules", &self.config.rules);
-        let own_files = own.len();
-        for (number, mut document) in own.into_iter().chain(built_in).enumerate() {
-            for (index, written) in document.read::<RuleFile>().into_iter().flat_map(|file| file.rules).enumerate() {
-                let at = format!("rules[{index}]");
-                if !names.insert(written.name.clone()) && number < own_files {
-                    document.note(&at, format!("another rule is also called `{}`", written.name), "rename one of them");
-                }
-                let Some(mut rule) = written.compile(&at, &known, &mut document) else { continue };
-                for (test_index, test) in written.tests.iter().enumerate() {
-                    if let Err((message, fix)) = test.run(&rule, &rules) {
-                        document.note(
-                            &format!("{at}.tests[{test_index}]"),
-                            format!("a test of `{}` fails: {message}", rule.name),
-                            fix,
-                        );
-                    }
-                }
-                if number < own_files
-                    && rule.schedule.is_none()
-                    && let Some((cause, fix)) = rule::why_never(&rule, &rules)
-                {
-                    warnings.push(document.problem(
-                        &at,
-                        format!("the rule `{}` can never match: {cause}", rule.name),
-                        fix,
-                    ));
-                }
-                rule.built_in = number >= own_files;
-                rules.push(rule);
-            }
-            self.problems.append(&mut document.problems);
-        }
-        // So that no other rule takes the alerts of a schedule.
-        rules.sort_by_key(|rule| rule.schedule.is_none());
-        (rules, warnings)
-    }
-}
-
-fn yaml_files(path: &Path) -> io::Result<Vec<PathBuf>> {
-    if !fs::metadata(path)?.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut files = Vec::new();
-    for entry in fs::read_dir(path)? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        if name.starts_with('.') {
-            // Editors keep drafts in such files, and Kubernetes a second copy of a mounted folder.
-        } else if entry.file_type()?.is_dir() {
-            files.extend(yaml_files(&entry.path())?);
-        } else if name.ends_with(".yaml") || name.ends_with(".yml") {
-            files.push(entry.path());
-        }
-    }
-    files.sort();
-    Ok(files)
 }

@@ -5,6 +5,7 @@ pub mod config;
 mod cron;
 mod inventory;
 mod load;
+mod loader;
 pub mod operation;
 mod playbook;
 mod playbook_check;

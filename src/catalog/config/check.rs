@@ -30,7 +30,7 @@ pub fn check(config: &Config, document: &mut Document) {
             document.note(name, format!("`{name}` cannot be zero"), "write a time such as 30s");
         }
     }
-    super::host::check(&config.hosts, document);
+    super::host_check::check(&config.hosts, document);
     check_clusters(config, document);
     check_slack(config, document);
 }

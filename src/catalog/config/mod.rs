@@ -2,6 +2,7 @@
 
 mod check;
 mod host;
+mod host_check;
 mod intake;
 mod limits;
 
