@@ -63,6 +63,11 @@ async fn main() {
     }
 }
 
+/// So that each run of one alert gets a session of its own.
+fn no_storms() -> Value {
+    json!({"storm": {"window": "0s"}})
+}
+
 fn report(what: &str, mut times: Vec<Duration>) {
     times.sort();
     println!("{what}: median {:.1?}, worst {:.1?}", times[times.len() / 2], times[times.len() - 1]);
@@ -88,6 +93,7 @@ async fn alert_to_evidence() {
     let (host, slack, mut stanch) = (LabHost::boot().await, FakeSlack::start().await, Stanch::new());
     let ssh = json!({"user": "stanch", "port": host.ssh_port, "key": {"file": host.key_file()}, "known_hosts": host.known_hosts_file()});
     stanch.config["hosts"] = json!([{"match": ["localhost"], "ssh": ssh}]);
+    stanch.config["limits"] = no_storms();
     stanch.use_slack(&slack);
     stanch.start().await;
     for (what, reconnect) in [("a new SSH connection", true), ("an open one", false)] {
@@ -116,6 +122,7 @@ async fn alert_to_evidence() {
 async fn alert_to_approval(kubeconfig: &Path) {
     let (namespace, slack, mut stanch) = (Namespace::new().await, FakeSlack::start().await, Stanch::new());
     stanch.config["clusters"] = json!([{"name": "lab", "kubeconfig": kubeconfig, "namespaces": [namespace.name]}]);
+    stanch.config["limits"] = no_storms();
     stanch.use_slack(&slack);
     stanch.start().await;
     for replicas in [2, 20] {

@@ -1,6 +1,9 @@
 //! Whether an alert is silenced or inhibited: in Alertmanager, or by a silence that stanch keeps for want of one.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -9,10 +12,14 @@ use crate::{
     alert::{Alert, Fingerprint, Reason, ReasonKind},
     loaded::Loaded,
     metrics::Failure,
+    session::SessionId,
     store::{Result, Store, Table},
     text,
     tools::alertmanager::{Alertmanager, Silence, Suppression},
 };
+
+/// Each name costs a request. Once they have taken this long, only the silences that are already known count.
+const BUDGET: Duration = Duration::from_secs(1);
 
 /// By fingerprint.
 pub const OWN_SILENCES: Table<OwnSilence> = Table::new("silence");
@@ -21,6 +28,7 @@ pub const OWN_SILENCES: Table<OwnSilence> = Table::new("silence");
 pub struct OwnSilence {
     pub by: String,
     pub until: Timestamp,
+    pub session: SessionId,
 }
 
 /// Questions about any number of alerts at one moment. Alertmanager is asked each thing once.
@@ -30,6 +38,7 @@ pub struct Inquiry<'a> {
     silences: Option<Vec<Silence>>,
     /// By alert name.
     suppressed: HashMap<String, HashMap<Fingerprint, Suppression>>,
+    spent: Duration,
     /// Off once it has failed.
     pub asks_alertmanager: bool,
     /// Why it could not be asked.
@@ -38,13 +47,21 @@ pub struct Inquiry<'a> {
 
 impl<'a> Inquiry<'a> {
     pub fn new(loaded: &'a Loaded, store: &'a dyn Store) -> Self {
-        Self { loaded, store, silences: None, suppressed: HashMap::new(), asks_alertmanager: true, failure: None }
+        Self {
+            loaded,
+            store,
+            silences: None,
+            suppressed: HashMap::new(),
+            spent: Duration::ZERO,
+            asks_alertmanager: true,
+            failure: None,
+        }
     }
 
     /// `None` is also the answer when Alertmanager gives none; `failure` tells the two apart.
     pub async fn muted(&mut self, alert: &Alert) -> Result<Option<Reason>> {
         let own = OWN_SILENCES.get(self.store, alert.fingerprint.as_str()).await?;
-        if let Some(OwnSilence { by, until }) = own.filter(|own| Timestamp::now() < own.until) {
+        if let Some(OwnSilence { by, until, .. }) = own.filter(|own| Timestamp::now() < own.until) {
             let words = format!("{by} silenced the alert until {}", text::utc(until));
             return Ok(Some(Reason { until: Some(until), ..ReasonKind::Silenced.because(words) }));
         }
@@ -77,7 +94,12 @@ impl<'a> Inquiry<'a> {
         if let Some(silence) = silences.iter().find(|silence| silence.covers(&alert.labels)) {
             return Ok(Some(words(silence)));
         } else if !self.suppressed.contains_key(name) {
+            if self.spent > BUDGET {
+                return Ok(None);
+            }
+            let began = Instant::now();
             self.suppressed.insert(name.into(), alertmanager.suppressed(name).await?);
+            self.spent += began.elapsed();
         }
         let Some(Suppression { silenced_by, inhibited_by }) = self.suppressed[name].get(&alert.fingerprint) else {
             return Ok(None);

@@ -90,6 +90,12 @@ impl Fingerprint {
     }
 }
 
+impl From<String> for Fingerprint {
+    fn from(hex: String) -> Self {
+        Self(hex)
+    }
+}
+
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)

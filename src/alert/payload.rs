@@ -1,5 +1,7 @@
 //! Reads the bodies that alerts arrive in: the notifications of Alertmanager and Grafana, and the list that Prometheus pushes.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
@@ -51,14 +53,12 @@ struct Body<'a> {
     truncated_alerts: Option<Value>,
 }
 
-type LooseLabels = Option<std::collections::BTreeMap<String, Value>>;
-
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object with `labels`")]
 struct WireAlert {
     status: Option<Value>,
-    labels: LooseLabels,
-    annotations: LooseLabels,
+    labels: Option<BTreeMap<String, Value>>,
+    annotations: Option<Value>,
     starts_at: Option<Value>,
     ends_at: Option<Value>,
     #[serde(rename = "generatorURL")]
@@ -131,11 +131,13 @@ fn read_alert(json: &str, of_group: Option<&Value>, pushed: bool, now: Timestamp
         Some(status) if status.eq_ignore_ascii_case("resolved") => (Status::Resolved, ends_at),
         Some(other) => return Err(format!("its status is `{other}`, not `firing` or `resolved`")),
     };
-    let labels = as_text(wire.labels);
+    let labels = as_text(wire.labels.into_iter().flatten());
     if labels.is_empty() {
         return Err("it has no labels".into());
     }
-    let mut annotations = as_text(wire.annotations);
+    // Some languages write an empty map as `[]`.
+    let mut annotations =
+        if let Some(Value::Object(map)) = wire.annotations { as_text(map.into_iter()) } else { Labels::new() };
     let mut generator_url = wire.generator_url.unwrap_or_default();
     if json.len() > MAX_ALERT_BYTES {
         let limit = text::size(MAX_ALERT_BYTES as u64);
@@ -168,18 +170,13 @@ fn stand_in(json: &str) -> Alert {
 }
 
 /// Scripts send numbers and nulls. An empty value is no label, as in Alertmanager.
-fn as_text(labels: LooseLabels) -> Labels {
+fn as_text(labels: impl Iterator<Item = (String, Value)>) -> Labels {
     let text = |value| match value {
         Value::String(text) => text,
         Value::Null => String::new(),
         other => other.to_string(),
     };
-    labels
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| (name, text(value)))
-        .filter(|(_, value)| !value.is_empty())
-        .collect()
+    labels.map(|(name, value)| (name, text(value))).filter(|(_, value)| !value.is_empty()).collect()
 }
 
 /// Year 1 stands for "none". A time that cannot be read is no reason to lose its alert.
@@ -195,7 +192,7 @@ mod tests {
     #[test]
     fn one_bad_alert_leaves_the_others() {
         let body = r#"{"alerts":[{"labels":{}}, 7, {"status":"Resolved","labels":{"a":1,"b":"","c":null},
-            "annotations":null,"endsAt":"0001-01-01T00:00:00Z","startsAt":"2025-03-14T17:00:00+08:00"}]}"#;
+            "annotations":[],"endsAt":"0001-01-01T00:00:00Z","startsAt":"2025-03-14T17:00:00+08:00"}]}"#;
         let entries = parse(format!("\u{feff}\r\n{body}").as_bytes(), Timestamp::now()).unwrap().entries;
         assert!(matches!(&entries[0], Entry::Unreadable { cause, .. } if cause == "alerts[0]: it has no labels"));
         assert!(matches!(&entries[1], Entry::Unreadable { cause, .. } if cause.starts_with("alerts[1]: ")));

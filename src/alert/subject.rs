@@ -3,102 +3,189 @@
 use super::{Alert, HostName, Kind, Labels, Target};
 
 // Each list holds one label's spellings, the most telling first. OpenTelemetry's dots become `_` in older Prometheus.
-const NAMESPACE: &[&str] = &["k8s.namespace.name", "k8s_namespace_name", "namespace", "kubernetes_namespace"];
-const POD: &[&str] = &["k8s.pod.name", "k8s_pod_name", "pod", "pod_name", "kubernetes_pod_name"];
-const CONTAINER: &[&str] = &["k8s.container.name", "k8s_container_name", "container", "container_name"];
+// Scraped without honor_labels, the target's own labels gain `exported_`, and the plain ones are the exporter's.
+const NAMESPACE: &[&str] =
+    &["k8s.namespace.name", "k8s_namespace_name", "exported_namespace", "namespace", "kubernetes_namespace"];
+const TRUE_POD: &[&str] = &["k8s.pod.name", "k8s_pod_name", "exported_pod"];
+const POD: &[&str] = &["pod", "pod_name", "kubernetes_pod_name"];
+const TRUE_CONTAINER: &[&str] = &["k8s.container.name", "k8s_container_name", "exported_container"];
+const CONTAINER: &[&str] = &["container", "container_name"];
 const NODE: &[&str] = &["k8s.node.name", "k8s_node_name", "exported_node", "node", "kubernetes_node"];
 const CLUSTER: &[&str] = &["k8s.cluster.name", "k8s_cluster_name"];
-/// Beside these, `instance` is a service's id or a collector's address.
-const TRUE_HOST: &[&str] = &["host.name", "host_name", "exported_instance"];
+/// Beside these, `instance` is a service's id.
+const TRUE_HOST: &[&str] = &["host.name", "host_name"];
 const HOST: &[&str] = &["host", "hostname", "nodename"];
-/// `job` is a scrape's, so a Job is `job_name`.
-const WORKLOADS: [(Kind, &[&str]); 5] = [
-    (Kind::Deployment, &["k8s.deployment.name", "k8s_deployment_name", "exported_deployment", "deployment"]),
-    (Kind::StatefulSet, &["k8s.statefulset.name", "k8s_statefulset_name", "statefulset"]),
-    (Kind::DaemonSet, &["k8s.daemonset.name", "k8s_daemonset_name", "daemonset"]),
-    (Kind::Job, &["k8s.job.name", "k8s_job_name", "job_name"]),
+/// Each with the word by which an alert's name would mention it. `job` is a scrape's, so a Job is `job_name`.
+const WORKLOADS: [(Kind, &str, &[&str]); 5] = [
+    (Kind::StatefulSet, "statefulset", &["k8s.statefulset.name", "k8s_statefulset_name", "statefulset"]),
+    (Kind::DaemonSet, "daemonset", &["k8s.daemonset.name", "k8s_daemonset_name", "daemonset"]),
+    (Kind::Job, "job", &["k8s.job.name", "k8s_job_name", "job_name"]),
     (
         Kind::PersistentVolumeClaim,
+        "volume",
         &["k8s.persistentvolumeclaim.name", "k8s_persistentvolumeclaim_name", "persistentvolumeclaim"],
+    ),
+    // Last, since people also use it for an environment's name.
+    (
+        Kind::Deployment,
+        "deployment",
+        &["k8s.deployment.name", "k8s_deployment_name", "exported_deployment", "deployment"],
     ),
 ];
 /// On an alert about one of these, `pod` and `instance` are the exporter's.
 const OTHER_OBJECTS: &[&str] =
     &["cronjob", "replicaset", "horizontalpodautoscaler", "poddisruptionbudget", "resourcequota", "persistentvolume"];
+/// In a pod's name, these say that it reports on others.
+const REPORTERS: [&str; 3] = ["exporter", "kube-state-metrics", "pushgateway"];
+/// Exporters that watch other machines: a word in their job or the alert's name, and the label that names the machine.
+const WATCHERS: [(&str, &str); 6] = [
+    ("postgres", "server"),
+    ("blackbox", "target"),
+    ("ping-exporter", "target"),
+    ("consul", "node"),
+    ("telegraf", "host"),
+    ("elasticsearch", "host"),
+];
 
 /// An alert's labels, read for what they say of its target.
-#[derive(Clone, Copy)]
-pub struct Subject<'a>(pub &'a Labels);
+pub struct Subject<'a> {
+    labels: &'a Labels,
+    name: &'a str,
+    job: String,
+}
 
 impl<'a> Subject<'a> {
-    fn label(self, spellings: &[&str]) -> Option<&'a str> {
-        spellings.iter().find_map(|name| self.0.get(*name)).map(String::as_str)
+    pub fn of(labels: &'a Labels) -> Self {
+        let label = |name: &str| labels.get(name).map_or("", String::as_str);
+        Self { labels, name: label("alertname"), job: label("job").replace('_', "-") }
     }
 
-    /// Scraped without honor_labels, the plain labels are the exporter's.
-    fn scoped(self, exported: &str, plain: &[&str]) -> Option<&'a str> {
-        if self.0.contains_key("exported_namespace") { self.label(&[exported]) } else { self.label(plain) }
+    fn label(&self, spellings: &[&str]) -> Option<&'a str> {
+        spellings.iter().find_map(|name| self.labels.get(*name)).map(String::as_str)
     }
 
-    pub fn container(self) -> Option<&'a str> {
-        self.scoped("exported_container", CONTAINER)
+    /// Once the namespace is exported, the plain label can only be the exporter's.
+    fn unless_exported(&self, spellings: &[&str]) -> Option<&'a str> {
+        self.label(spellings).filter(|_| !self.labels.contains_key("exported_namespace"))
     }
 
-    pub fn node(self) -> Option<&'a str> {
-        self.label(NODE)
+    pub fn container(&self) -> Option<&'a str> {
+        self.label(TRUE_CONTAINER).or(self.unless_exported(CONTAINER))
     }
 
-    pub fn cluster(self, own_label: &str) -> Option<&'a str> {
+    pub fn cluster(&self, own_label: &str) -> Option<&'a str> {
         self.label(&[own_label]).or(self.label(CLUSTER))
     }
 
-    /// With no cluster. The error says why there is none.
-    pub fn target(self) -> Result<Target, &'static str> {
-        let name = self.label(&["alertname"]).unwrap_or_default();
-        let job = self.label(&["job"]).unwrap_or_default().replace('_', "-");
-        let starts = |words: &[&str]| words.iter().any(|word| name.starts_with(word));
-        let (namespace, pod) = (self.scoped("exported_namespace", NAMESPACE), self.scoped("exported_pod", POD));
-        let workload = WORKLOADS.iter().find_map(|(kind, spellings)| Some((*kind, self.label(spellings)?)));
-        let about_a_pod = ["Pod", "Container", "CPUThrottling"].iter().any(|word| name.contains(word));
-        let exporter = pod.filter(|pod| {
-            !about_a_pod
-                && !self.0.contains_key("exported_pod")
-                && (pod.contains("exporter") || pod.contains("kube-state-metrics"))
-        });
-        let from_node_exporter = job.contains("node-exporter")
-            || (!job.contains("kube") && exporter.is_some_and(|pod| pod.contains("node-exporter")))
-            || (!about_a_pod && workload.is_none() && starts(&["Node", "Host"]));
-        let probed = job.contains("blackbox")
-            || starts(&["Blackbox"])
-            || self.label(&["instance"]).is_some_and(|address| address.contains("://"));
-        let in_kubernetes = job.contains("kube") || pod.is_some() || (namespace.is_some() && workload.is_some());
+    /// The node that its host is. On any other alert, `node` is only where the exporter runs.
+    pub fn as_a_node(&self) -> Option<&'a str> {
+        let has_no_other_name =
+            self.label(&["instance", "exported_instance"]).or(self.label(TRUE_HOST)).or(self.label(HOST)).is_none();
+        self.label(NODE).filter(|_| self.is_about_a_node() || self.is_node_exporters() || has_no_other_name)
+    }
 
-        if starts(&["KubeNode", "KubernetesNode", "Kubelet"]) {
-            return host(self.node().ok_or("it is about the cluster, and names no node")?);
-        } else if starts(&["Container"]) && !in_kubernetes {
-            let machine = self.label(&TRUE_HOST[..2]).or(self.label(HOST)).or(self.node());
-            return host(machine.ok_or("it is about a container, and its `instance` is only cAdvisor")?);
-        } else if from_node_exporter || (probed && !about_a_pod) || !in_kubernetes {
-            return self.machine();
+    /// With no cluster. The error says why there is none.
+    pub fn target(&self) -> Result<Target, &'static str> {
+        if self.is_about_a_node() {
+            host(self.label(NODE).ok_or("it is about the cluster, and names no node")?)
+        } else if self.is_node_exporters() || self.is_a_probe() {
+            self.machine()
+        } else if self.is_in_kubernetes() {
+            self.object()
+        } else if self.name.starts_with("Container") {
+            let machine = self.label(TRUE_HOST).or(self.label(HOST)).or(self.label(NODE));
+            host(machine.ok_or("it is about a container, and its `instance` is only cAdvisor")?)
+        } else {
+            self.machine()
         }
-        let own_pod = pod.filter(|_| exporter.is_none() && self.label(OTHER_OBJECTS).is_none());
-        let Some((kind, object)) = workload.or(own_pod.map(|pod| (Kind::Pod, pod))) else {
-            return match (exporter, self.label(&["server"])) {
-                // A database exporter's name for what it watches.
-                (Some(_), Some(server)) => host(server),
-                (Some(_), None) => Err("its `pod` and `instance` are only an exporter's"),
-                (None, _) => Err("it is about Kubernetes, and names no pod, workload or volume claim"),
+    }
+
+    /// `Node` starts `NodeDown`, and neither `Nodejs` nor `NodeJsLag`.
+    fn starts_with_word(&self, words: &[&str]) -> bool {
+        let is_whole =
+            |rest: &str| !rest.starts_with(char::is_lowercase) && !["Js", "JS"].iter().any(|js| rest.starts_with(js));
+        words.iter().any(|word| self.name.strip_prefix(word).is_some_and(is_whole))
+    }
+
+    fn is_about_a_pod(&self) -> bool {
+        ["Pod", "Container", "CPUThrottling"].iter().any(|word| self.name.contains(word))
+    }
+
+    fn is_about_a_node(&self) -> bool {
+        ["KubeNode", "KubernetesNode", "Kubelet"].iter().any(|start| self.name.starts_with(start))
+            || (self.starts_with_word(&["Node"]) && !self.is_about_a_pod() && self.job.contains("kube-state-metrics"))
+    }
+
+    fn is_node_exporters(&self) -> bool {
+        let in_its_pod =
+            || !self.job.contains("kube") && self.reporter().is_some_and(|pod| pod.contains("node-exporter"));
+        self.job.contains("node-exporter")
+            || in_its_pod()
+            || (!self.is_about_a_pod() && self.starts_with_word(&["Node", "Host"]))
+    }
+
+    fn is_a_probe(&self) -> bool {
+        let of_a_url = self.label(&["instance"]).is_some_and(|address| address.contains("://"));
+        !self.is_about_a_pod() && (of_a_url || self.job.contains("blackbox") || self.name.starts_with("Blackbox"))
+    }
+
+    fn is_in_kubernetes(&self) -> bool {
+        let names_an_object = || self.workloads().next().is_some() || self.label(OTHER_OBJECTS).is_some();
+        self.job.contains("kube")
+            || self.label(TRUE_POD).or(self.label(POD)).or(self.label(&["exported_namespace"])).is_some()
+            || (self.label(NAMESPACE).is_some() && names_an_object())
+    }
+
+    fn workloads(&self) -> impl Iterator<Item = (Kind, &'static str, &'a str)> {
+        WORKLOADS.iter().filter_map(|(kind, word, spellings)| Some((*kind, *word, self.label(spellings)?)))
+    }
+
+    /// The pod, if it only passes on what others are doing.
+    fn reporter(&self) -> Option<&'a str> {
+        self.label(POD).filter(|pod| !self.is_about_a_pod() && REPORTERS.iter().any(|word| pod.contains(word)))
+    }
+
+    /// The other machine that an exporter says it is watching.
+    fn watched(&self) -> Option<HostName> {
+        let is_its =
+            |(word, _): &&(&str, &str)| self.job.contains(word) || self.name.to_ascii_lowercase().starts_with(word);
+        let label = WATCHERS.iter().filter(|(_, label)| self.labels.contains_key(*label)).find(is_its);
+        HostName::from_address(self.label(&[label?.1])?).filter(|host| !host.is_loopback())
+    }
+
+    fn object(&self) -> Result<Target, &'static str> {
+        let (name, of_another_kind) = (self.name.to_ascii_lowercase(), self.label(OTHER_OBJECTS).is_some());
+        let plain_pod = self.unless_exported(POD).filter(|_| self.reporter().is_none() && !of_another_kind);
+        let pod = self.label(TRUE_POD).or(plain_pod).map(|pod| (Kind::Pod, pod));
+        let mentioned = self.workloads().find(|(_, word, _)| name.contains(word)).map(|(kind, _, name)| (kind, name));
+        let any = self
+            .workloads()
+            .map(|(kind, _, name)| (kind, name))
+            .find(|(kind, _)| !(of_another_kind && *kind == Kind::Deployment));
+        let Some((kind, object)) = mentioned.or(pod.filter(|_| self.is_about_a_pod())).or(any).or(pod) else {
+            let pushed =
+                self.label(&["exported_instance"]).and_then(HostName::from_address).filter(|host| !host.is_loopback());
+            return match self.reporter() {
+                Some(pod) if !pod.contains("kube-state-metrics") => {
+                    self.watched().or(pushed).map(Target::Host).ok_or("its `pod` and `instance` are only an exporter's")
+                }
+                Some(_) | None => Err("it is about Kubernetes, and names no pod, workload or volume claim"),
             };
         };
-        Target::object(kind, namespace.ok_or("it names no namespace")?, object, None)
+        Target::object(kind, self.label(NAMESPACE).ok_or("it names no namespace")?, object, None)
             .ok_or("its labels are not the names of Kubernetes objects")
     }
 
-    fn machine(self) -> Result<Target, &'static str> {
-        let (instance, named) = (self.label(&["instance"]), self.label(HOST).or(self.node()));
+    fn machine(&self) -> Result<Target, &'static str> {
+        let (instance, named) = (self.label(&["exported_instance", "instance"]), self.label(HOST).or(self.label(NODE)));
+        let is_loopback = instance.and_then(HostName::from_address).is_some_and(|host| host.is_loopback());
+        if let Some(watched) = self.watched().filter(|_| instance.is_none_or(|instance| !instance.contains("://"))) {
+            return Ok(Target::Host(watched));
+        } else if is_loopback && self.is_a_probe() && self.label(POD).is_some() {
+            return Err("its `instance` is a pod's own loopback");
+        }
         // An agent that scrapes its own machine calls it localhost, which from here is another machine.
-        let is_loopback = || instance.and_then(HostName::from_address).is_some_and(|host| host.is_loopback());
-        let address = self.label(TRUE_HOST).or(named.filter(|_| is_loopback())).or(instance).or(named);
+        let address = self.label(TRUE_HOST).or(named.filter(|_| is_loopback)).or(instance).or(named);
         host(address.ok_or("it has no `instance` or `host` label")?)
     }
 }
@@ -180,7 +267,34 @@ mod tests {
             ),
             ("instance=192.0.2.1:9121 pod=redis-exporter-5d namespace=monitoring".into(), None),
             ("instance=192.0.2.1:9121 pod=redis-0 container=exporter namespace=db".into(), Some("pod/db/redis-0")),
-            ("instance=192.0.2.1:9187 pod=pg-exporter-5d namespace=db server=db-1:5432".into(), Some("host/db-1")),
+            (
+                "job=postgres instance=192.0.2.1:9187 pod=pg-exporter-5d namespace=db server=db-1:5432".into(),
+                Some("host/db-1"),
+            ),
+            ("job=postgres pod=pg-exporter-5d namespace=db server=localhost:5432".into(), None),
+            ("alertname=PostgresqlDown instance=web-1:9187 server=db-1:5432".into(), Some("host/db-1")),
+            ("alertname=PostgresqlDown instance=db-2:9187 server=/var/run/postgresql:5432".into(), Some("host/db-2")),
+            ("job=consul instance=web-1:9107 node=db-1".into(), Some("host/db-1")),
+            ("job=blackbox instance=web-1:9115 target=db-1:22".into(), Some("host/db-1")),
+            ("job=blackbox instance=http://localhost:8080/ pod=prober-1".into(), None),
+            (
+                "alertname=NodeJsLag instance=192.0.2.1:80 namespace=shop pod=cart-0 node=a".into(),
+                Some("pod/shop/cart-0"),
+            ),
+            (
+                "alertname=HostedZoneErrors instance=192.0.2.1:80 namespace=shop pod=dns-0".into(),
+                Some("pod/shop/dns-0"),
+            ),
+            (format!("{exporter} alertname=NodeNotReady node=worker-9"), Some("host/worker-9")),
+            (
+                format!("{exporter} alertname=KubePodCrashLooping namespace=shop exported_pod=cart-0"),
+                Some("pod/shop/cart-0"),
+            ),
+            ("instance=192.0.2.1:9402 namespace=certs pod=cert-manager-1 exported_namespace=shop".into(), None),
+            ("namespace=monitoring pod=pushgateway-1 exported_instance=db-1".into(), Some("host/db-1")),
+            ("alertname=KubePodNotReady namespace=shop pod=cart-0 deployment=prod".into(), Some("pod/shop/cart-0")),
+            ("alertname=KubeJobFailed namespace=shop job_name=export deployment=prod".into(), Some("job/shop/export")),
+            ("job=ksm instance=web-1:8080 namespace=shop horizontalpodautoscaler=web deployment=prod".into(), None),
             ("alertname=ContainerKilled instance=cadvisor:8080 name=shop".into(), None),
             ("instance=627cc493-f310 host.name=web-3".into(), Some("host/web-3")),
             (
@@ -193,7 +307,7 @@ mod tests {
             ),
         ] {
             let pairs = labels.split(' ').filter_map(|pair| pair.split_once('='));
-            let target = Subject(&pairs.fold(Labels::new(), |mut all, (name, value)| {
+            let target = Subject::of(&pairs.fold(Labels::new(), |mut all, (name, value)| {
                 all.insert(name.into(), value.into());
                 all
             }))

@@ -18,6 +18,7 @@ const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursd
 pub struct Cron {
     /// It is due when any of these is.
     schedules: Vec<cron::Schedule>,
+    every_hour: bool,
 }
 
 /// A time zone, such as `Europe/Berlin`. The default is `UTC`.
@@ -47,17 +48,32 @@ impl Cron {
         Self::try_from("@hourly".to_owned()).expect("it is a known word")
     }
 
-    /// A time that the clocks skip comes as much later, and one that they repeat comes once.
+    /// A time that the clocks skip comes as much later. One that they repeat comes once, unless the hour is a star.
     pub fn next_after(&self, after: Timestamp, Zone(zone): &Zone) -> Option<Timestamp> {
-        // The earlier reading of the two, in case the clocks have just gone forward over a time that is now due.
-        let offset = |at: Timestamp| i64::from(zone.to_offset(at).seconds());
-        let hour_ago = after.checked_sub(jiff::SignedDuration::from_hours(1)).ok()?;
-        let wall = chrono::DateTime::from_timestamp(after.as_second() + offset(after).min(offset(hour_ago)), 0)?;
-        let in_zone = |wall: chrono::DateTime<chrono::Utc>| {
-            zone.to_timestamp(TimeZone::UTC.to_datetime(Timestamp::from_second(wall.timestamp()).ok()?)).ok()
+        // The earliest reading of the wall clock, in case it changes about now.
+        let offset = |shift| Some(zone.to_offset(Timestamp::from_second(after.as_second() + shift).ok()?).seconds());
+        let least = [-3600, 0, 3600].into_iter().filter_map(offset).min()?;
+        let wall = chrono::DateTime::from_timestamp(after.as_second() + i64::from(least), 0)?;
+        let in_zone = |wall: chrono::DateTime<chrono::Utc>, second_time: bool| {
+            let time =
+                zone.to_ambiguous_timestamp(TimeZone::UTC.to_datetime(Timestamp::from_second(wall.timestamp()).ok()?));
+            if second_time { time.later() } else { time.compatible() }.ok()
         };
-        let next = |schedule: &cron::Schedule| schedule.after(&wall).map_while(in_zone).find(|time| *time > after);
-        self.schedules.iter().filter_map(next).min()
+        let next = |schedule: &cron::Schedule, second_time| {
+            schedule.after(&wall).map_while(|wall| in_zone(wall, second_time)).find(|time| *time > after)
+        };
+        let both =
+            |schedule| next(schedule, false).into_iter().chain(self.every_hour.then(|| next(schedule, true)).flatten());
+        self.schedules.iter().flat_map(both).min()
+    }
+}
+
+/// In a crontab, a step beyond the field's range leaves its first value.
+fn within_range(field: &str, size: u32) -> &str {
+    if field.strip_prefix("*/").and_then(|step| step.parse::<u32>().ok()).is_some_and(|step| step >= size) {
+        "0"
+    } else {
+        field
     }
 }
 
@@ -81,6 +97,7 @@ impl TryFrom<String> for Cron {
                 );
             }
         };
+        let (minute, hour) = (within_range(minute, 60), within_range(hour, 24));
         let named = [
             (second, "second", "0 to 59"),
             (minute, "minute", "0 to 59"),
@@ -101,6 +118,7 @@ impl TryFrom<String> for Cron {
         let schedule =
             |(day, weekdays)| cron::Schedule::from_str(&format!("{second} {minute} {hour} {day} {month} {weekdays}"));
         let cron = Self {
+            every_hour: hour.starts_with('*'),
             schedules: days.into_iter().map(schedule).collect::<Result<_, _>>().map_err(|error| error.to_string())?,
         };
         cron.next_after(Timestamp::UNIX_EPOCH, &Zone::default())
@@ -149,6 +167,7 @@ mod tests {
             ("0 0 5 * MON", ["Mon 04 00:00", "Tue 05 00:00", "Mon 11 00:00"]),
             ("0 0 */2 * 1", ["Mon 11 00:00", "Mon 25 00:00", "Mon 01 00:00"]),
             ("*/20 * * * *", ["Sat 02 12:20", "Sat 02 12:40", "Sat 02 13:00"]),
+            ("*/60 */24 * * *", ["Sun 03 00:00", "Mon 04 00:00", "Tue 05 00:00"]),
             ("@weekly", ["Sun 03 00:00", "Sun 10 00:00", "Sun 17 00:00"]),
         ] {
             assert_eq!(times(cron, "UTC", "2027-01-02T12:00Z", 3), expected, "{cron}");
@@ -161,6 +180,10 @@ mod tests {
         assert_eq!(berlin("2027-03-27T12:00Z"), ["Sun 28 01:30", "Mon 29 00:30"]);
         assert_eq!(berlin("2027-03-28T01:10Z"), ["Sun 28 01:30", "Mon 29 00:30"]);
         assert_eq!(berlin("2027-10-30T12:00Z"), ["Sun 31 00:30", "Mon 01 01:30"]);
+        assert_eq!(
+            times("0 * * * *", "Europe/Berlin", "2027-10-30T23:30Z", 3),
+            ["Sun 31 00:00", "Sun 31 01:00", "Sun 31 02:00"]
+        );
     }
 
     #[test]

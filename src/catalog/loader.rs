@@ -150,15 +150,13 @@ impl<'a> Loader<'a> {
                         );
                     }
                 }
-                if number < own_files
-                    && rule.schedule.is_none()
-                    && let Some((cause, fix)) = rule::why_never(&rule, &rules)
-                {
-                    warnings.push(document.problem(
-                        &at,
-                        format!("the rule `{}` can never match: {cause}", rule.name),
-                        fix,
-                    ));
+                if number < own_files && rule.schedule.is_none() {
+                    let never = rule::why_never(&rule, &rules).map(|found| ("match", found));
+                    let found =
+                        never.or_else(|| rule::why_no_session(&rule, &known).map(|found| ("open a session", found)));
+                    warnings.extend(found.map(|(verb, (cause, fix))| {
+                        document.problem(&at, format!("the rule `{}` can never {verb}: {cause}", rule.name), fix)
+                    }));
                 }
                 rule.built_in = number >= own_files;
                 rules.push(rule);

@@ -14,8 +14,8 @@ pub struct Route<'a> {
     /// In the inventory or not.
     pub target: Target,
     pub window: Option<OpenWindow<'a>>,
-    /// The playbook to run, or the reason why the alert opens no session.
-    pub playbook: Result<&'a Arc<Playbook>, Reason>,
+    /// Its rule with the playbook to run, or the reason why the alert opens no session.
+    pub work: Result<(&'a Rule, &'a Arc<Playbook>), Reason>,
 }
 
 /// A rule that did not take an alert.
@@ -38,12 +38,12 @@ impl Catalog {
             None => usual,
         };
         let window = rule.and_then(|rule| rule.window_at(at));
-        let playbook = match (monitoring, rule) {
+        let work = match (monitoring, rule) {
             (Some(why), _) => Err(ReasonKind::Monitoring.because(why)),
             (None, None) => Err(ReasonKind::NoPlaybook.because("no rule matches it")),
-            (None, Some(rule)) => self.playbook_for(rule, &target, hindrance, window),
+            (None, Some(rule)) => self.playbook_for(rule, &target, hindrance, window).map(|playbook| (rule, playbook)),
         };
-        Route { rule, target, window, playbook }
+        Route { rule, target, window, work }
     }
 
     /// Why each rule before the alert's own did not take it.
@@ -91,22 +91,20 @@ impl Catalog {
                 "the rule `{}` names the playbook `{}`, which is not for a target such as {target}",
                 rule.name, playbook.name
             ))),
-            (_, Some(window @ OpenWindow { then: Lull::Ignore, until, .. })) => {
-                Err(Reason { until: Some(until), ..ReasonKind::Maintenance.because(window.to_string()) })
-            }
+            (_, Some(window)) if window.then == Lull::Ignore => Err(window.reason()),
             _ => Ok(playbook),
         }
     }
 
     /// By the usual labels; and why there is none, or why it cannot be touched.
     fn usual_target(&self, alert: &Alert) -> (Target, Option<Reason>) {
-        let subject = Subject(&alert.labels);
+        let subject = Subject::of(&alert.labels);
         let (target, hindrance) = match alert.is_about_monitoring().map_or_else(|| subject.target(), Err) {
             Ok(named) => self.located(named, &alert.labels),
             Err(why) => return (Target::None, Some(ReasonKind::NoPlaybook.because(why))),
         };
         // An exporter in a pod has the pod's address, so its host may be known only by the node's name.
-        let Some(node) = subject.node().filter(|_| hindrance.is_some() && target.host().is_some()) else {
+        let Some(node) = subject.as_a_node().filter(|_| hindrance.is_some() && target.host().is_some()) else {
             return (target, hindrance);
         };
         let as_host = HostName::new(node).map(Target::Host).filter(|host| self.site(host).is_ok());
@@ -123,7 +121,7 @@ impl Catalog {
         let outside = |why| Some(ReasonKind::OutsideInventory.because(why));
         let target = match &named {
             Target::Object(object) if TargetKind::of(&named) != TargetKind::Node => {
-                let name = object.cluster.as_deref().or(Subject(labels).cluster(&self.config.cluster_label));
+                let name = object.cluster.as_deref().or(Subject::of(labels).cluster(&self.config.cluster_label));
                 match self.config.cluster(name) {
                     Ok(_) if self.config.clusters.len() == 1 => named.without_cluster(),
                     Ok(cluster) => Target::Object(Object { cluster: Some(cluster.name.clone()), ..object.clone() }),

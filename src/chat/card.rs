@@ -129,10 +129,8 @@ impl Card {
                 .filter(|change| matches!(change.phase, Phase::Held(_)))
                 .map(|change| session.approval_id(change)),
             can_take_over: session.end.is_none() && session.taken_over_by.is_none() && session.target != Target::None,
-            can_silence: (session.silence.is_none()
-                && session.outcome() != Some(Outcome::Fixed)
-                && session.cases.iter().any(|case| !case.resolved))
-            .then_some(config.silence_for),
+            can_silence: (session.silence.is_none() && session.outcome() != Some(Outcome::Fixed))
+                .then_some(config.silence_for),
             ask: session.pending_approval().map(|change| Ask {
                 id: session.approval_id(change),
                 needs: session.approvals_needed(change),
@@ -167,10 +165,7 @@ fn standing_rows(session: &Session) -> impl Iterator<Item = Row> {
         .taken_over_by
         .iter()
         .map(|name| Row::text("Taken over", &format!("by {name}, who paused changes on this target")));
-    let silenced = session
-        .silence
-        .iter()
-        .map(|silence| Row::text("Silenced", &format!("by {} until {}", silence.by, text::utc(silence.until))));
+    let silenced = session.silence.iter().map(|silence| Row::text("Silenced", &silence.to_string()));
     let reopened =
         (session.reopenings > 0).then(|| Row::text("Reopened", &text::count(session.reopenings as usize, "time")));
     taken_over.chain(silenced).chain(reopened)

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use crate::{
     catalog::Assessment,
     session::{
-        Case, CaseOpening, Ending, Event, Exit, Gate, Outcome, Phase, Probe, Reading, Record, Session, SessionId,
-        Silence, Step, Verification,
+        Case, CaseOpening, Change, Ending, Event, Exit, Gate, Outcome, Phase, Probe, Proposal, Reading, Record,
+        Session, SessionId, Step, Verification,
     },
     text,
 };
@@ -117,7 +117,11 @@ fn repetition(session: &Session, event: &Event) -> usize {
     let before = cases.iter().take_while(|case| case.opening.id != opening.id && !case.opening.is_twin_of(opening));
     let is_first =
         |(index, case): &(usize, &Case)| !cases[..*index].iter().any(|other| other.opening.is_twin_of(&case.opening));
-    before.enumerate().filter(is_first).count().max(if reopenings >= IN_FULL { IN_FULL + 1 } else { 0 })
+    before.enumerate().filter(is_first).take(IN_FULL + 1).count().max(if reopenings >= IN_FULL {
+        IN_FULL + 1
+    } else {
+        0
+    })
 }
 
 /// `session` is the state just before `event`.
@@ -186,14 +190,20 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
 
         Event::HandedBack { by } => plain(format!("{by} has lifted the pause on this target.")),
 
-        Event::Silenced(Silence { by, until }) => plain(format!("{by} has silenced this until {}.", text::utc(*until))),
+        Event::Silenced(silence) => plain(format!("Silenced {silence}.")),
         Event::Unsilenced { by } => plain(format!("{by} has lifted the silence.")),
 
         Event::Proposed(proposal) => match (proposal.gate, &proposal.plan.command) {
             (Gate::Auto, _) => Vec::new(),
             (Gate::Observe, command) => plain(format!("Would run: {command}")),
             (Gate::Approval, command) => {
-                vec![Note::asking(session.changes.len() as u32 + 1, format!("Approval needed: {command}"))]
+                // If it lasts this time, the reminder calls them.
+                let is_old_news = session.reopenings > 0
+                    && (session.has_rejected(&proposal.plan) || was_withdrawn_twice(session, proposal));
+                vec![
+                    Note::asking(session.changes.len() as u32 + 1, format!("Approval needed: {command}"))
+                        .calling(!is_old_news),
+                ]
             }
         },
         Event::AutonomyWithdrawn { change, reason } => {
@@ -236,6 +246,12 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
             }]
         }
     }
+}
+
+fn was_withdrawn_twice(session: &Session, proposal: &Proposal) -> bool {
+    let withdrawn =
+        |change: &&Change| change.ending() == Some(&Ending::Withdrawn) && change.proposal.plan.is_like(&proposal.plan);
+    session.changes.iter().rev().take(2).filter(withdrawn).count() == 2
 }
 
 const NO_MODEL: &str =

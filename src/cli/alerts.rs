@@ -25,7 +25,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     if args.access.json {
         return render::json(&list);
     } else if list.items.is_empty() {
-        return Ok(render::say("No alert has arrived yet.")?);
+        return Ok(render::say("There are no alerts.")?);
     }
     let row = |record: &AlertRecord| {
         let fate = record

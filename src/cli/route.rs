@@ -14,7 +14,7 @@ use super::{Global, render};
 use crate::{
     alert::{
         Alert, Kind, ReasonKind, Status, Subject, Target,
-        payload::{self, Entry, MAX_BODY_BYTES},
+        payload::{self, Entry, MAX_BODY_BYTES, Payload},
     },
     catalog::Catalog,
     text,
@@ -40,7 +40,11 @@ pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let has_config = global.config.is_some() || file.exists();
     let catalog = if has_config { Catalog::load_for_routing(&file)? } else { Catalog::built_in()? };
     let named = || args.file.display().to_string();
-    for mut entry in payload::parse(&read(args).with_context(named)?, at).with_context(named)?.entries {
+    let Payload { entries, truncated } = payload::parse(&read(args).with_context(named)?, at).with_context(named)?;
+    if truncated > 0 {
+        anstream::eprintln!("Its sender left out {} (`max_alerts`).", text::count(truncated as usize, "more alert"));
+    }
+    for mut entry in entries {
         catalog.redactor.redact_entry(&mut entry);
         let line = match &entry {
             Entry::Alert(alert) => {
@@ -72,8 +76,7 @@ fn read(args: &Args) -> anyhow::Result<Vec<u8>> {
 /// With no config, there is no inventory for a target to be outside of.
 fn describe(catalog: &Catalog, alert: &Alert, at: Timestamp, has_config: bool) -> Value {
     let route = catalog.route(alert, at);
-    let reason =
-        route.playbook.as_ref().err().filter(|reason| has_config || reason.kind != ReasonKind::OutsideInventory);
+    let reason = route.work.as_ref().err().filter(|reason| has_config || reason.kind != ReasonKind::OutsideInventory);
     let rule = route.rule.filter(|_| reason.is_none_or(|reason| reason.kind != ReasonKind::Monitoring));
     let resolved = (alert.status == Status::Resolved).then_some("it has resolved");
     json!({
@@ -97,7 +100,7 @@ fn target(target: &Target, alert: &Alert) -> Value {
     let mut target = match object.kind {
         Kind::Node => json!({"kind": "host", "host": name}),
         Kind::Pod => {
-            json!({"kind": "pod", "namespace": namespace, "pod": name, "container": Subject(&alert.labels).container()})
+            json!({"kind": "pod", "namespace": namespace, "pod": name, "container": Subject::of(&alert.labels).container()})
         }
         kind => json!({"kind": "workload", "namespace": namespace, "workload_kind": kind, "name": name}),
     };

@@ -46,8 +46,8 @@ pub async fn run(global: &Global) -> anyhow::Result<()> {
 
     loop {
         tokio::select! {
-        () = stop.next() => break,
-        _ = hangup.recv() => daemon.reload(global.config_file()).await,
+            () = stop.next() => break,
+            _ = hangup.recv() => daemon.reload(global.config_file()).await,
         }
     }
     tracing::info!("stopping");

@@ -10,6 +10,7 @@ use super::{
 use crate::{
     period::Period,
     session::{SessionId, Silence},
+    text,
     web::noise::SilenceRequest,
 };
 
@@ -38,5 +39,5 @@ pub async fn run(global: &Global, Args { id, length, lift, access }: &Args) -> a
     if access.json {
         return render::json(&silence);
     }
-    Ok(render::say(format!("The alerts of {id} are silenced until {}.", render::clock(silence.until, "%F %H:%M")))?)
+    Ok(render::say(text::visible(&format!("The alerts of {id} are silenced {silence}.")))?)
 }

@@ -84,7 +84,7 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
         Event::CallRefused { what, reason, .. } => {
             record(Action::Refused, "model", About { command: Some(what.clone()), ..about(session, None) }, reason)
         }
-        Event::Silenced(Silence { by, until }) => {
+        Event::Silenced(Silence { by, until, .. }) => {
             record(Action::Silenced, by, about(session, None), &format!("until {}", text::utc(*until)))
         }
         Event::Unsilenced { by } => record(Action::Silenced, by, about(session, None), "lifted"),

@@ -15,6 +15,7 @@ use crate::{
     },
     text,
     tools::Lookup,
+    worker,
 };
 
 const MAX_WORDS: usize = 2000;
@@ -44,7 +45,8 @@ impl Engine {
         let decide =
             |session: &Session, now| session.decide(approval.change, person, &decision, &self.catalog().config, now);
         match self.sessions.try_update(&approval.session, decide).await?.unwrap_or(Err(Refusal::NotFound)) {
-            Ok(session) => Ok(session),
+            Ok(session) if decision == Decision::Approve => Ok(session),
+            Ok(session) => Ok(worker::note_rejection(&*self.store, &session, approval).await.map(|()| session)?),
             // The answer may go to chat, and a reason can quote the host's output.
             Err(Refusal::Ended(ending)) => {
                 Err(self.refuse(person, verb, Some(approval), Refusal::Ended(ending.without_output())).await)

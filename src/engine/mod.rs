@@ -55,13 +55,12 @@ impl Engine {
         let indexer = Indexer::resume(store.clone(), sessions.clone()).await?;
         let auditor = Auditor::resume(store.clone(), sessions.clone()).await?;
         let router = Router::resume(store.clone(), sessions.clone(), in_force.clone()).await?;
-        let workers =
-            Workers::new(in_force.clone(), store.clone(), sessions.clone(), router.position(), stopping.clone());
+        let inbox = Inbox::new(store.clone(), in_force.clone(), &router);
+        let workers = Workers::new(in_force.clone(), store.clone(), sessions.clone(), inbox.clone(), stopping.clone());
         let (indexed, audited) = (indexer.follower.position(), auditor.follower.position());
         let position = *indexed.borrow();
         let dispatcher = Dispatcher::resume(workers.clone(), position).await?;
 
-        let inbox = Inbox::new(store.clone(), in_force.clone(), &router);
         let scheduler = Scheduler { workers, inbox: inbox.clone(), store: store.clone() };
         let pruner = Pruner {
             store: store.clone(),
@@ -128,12 +127,12 @@ impl Engine {
     /// Waits briefly for the lists to show all that has been acknowledged.
     pub async fn settled(&self) {
         self.inbox.routed().await;
-        store::caught_up(&*self.store, Log::Sessions, &self.indexed).await;
+        store::caught_up(&*self.store, Log::Sessions, &self.indexed, store::BRIEFLY).await;
     }
 
     /// The same, for the audit.
     pub async fn audit_settled(&self) -> Result<()> {
-        store::caught_up(&*self.store, Log::Sessions, &self.audited).await;
+        store::caught_up(&*self.store, Log::Sessions, &self.audited, store::BRIEFLY).await;
         audit::collect_spooled(&*self.store, &self.catalog().config.data_dir).await
     }
 

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Engine, control::Result};
 use crate::{
-    alert::Target,
+    alert::{Fingerprint, Target},
     catalog::Role,
+    intake::Request,
     period::Period,
     session::{AlertId, Event, Refusal, Session, SessionId, Silence},
     silences::{OWN_SILENCES, OwnSilence},
@@ -43,39 +44,42 @@ pub struct Started {
 }
 
 impl Engine {
-    /// In Alertmanager, if there is one, and so for all its receivers.
+    /// In Alertmanager, and so for all its receivers. Without one, or if it fails, stanch keeps the silence itself.
     pub async fn silence(&self, id: &SessionId, person: &str, length: Option<Period>) -> Result<Silence> {
         self.require(person, Role::Operator, "silence").await?;
         let (loaded, session) = (self.in_force.get(), self.session(id).await?);
         let length = length.unwrap_or(loaded.catalog.config.silence_for);
-        let silence = Silence { by: person.into(), until: length.after(Timestamp::now()) };
-        let firing = session.cases.iter().filter(|case| !case.resolved).map(|case| &case.opening.alert);
-        let alerts: HashMap<_, _> = firing.map(|alert| (alert.fingerprint.as_str(), &alert.labels)).collect();
-        if alerts.is_empty() || length.0.is_zero() {
-            let why =
-                if alerts.is_empty() { "its alerts have resolved" } else { "a silence needs a length above zero" };
-            return Err(Refusal::Failed(format!("Nothing was silenced: {why}.")).into());
+        let until = length.after(Timestamp::now());
+        if length.0.is_zero() {
+            return Err(Refusal::Unknown("Nothing was silenced: a silence needs a length above zero.".into()).into());
         } else if let Some(same) = session
             .silence
             .clone()
-            .filter(|earlier| (earlier.until..SAME_SILENCE.after(earlier.until)).contains(&silence.until))
+            .filter(|earlier| (earlier.until..SAME_SILENCE.after(earlier.until)).contains(&until))
         {
             return Ok(same);
         }
-        if let Some(alertmanager) = &loaded.alertmanager {
-            let comment = format!("Silenced through stanch, in the session {id}.");
-            let made =
-                join_all(alerts.values().map(|labels| alertmanager.silence(labels, person, silence.until, &comment)))
-                    .await;
-            if let Some(Err(why)) = made.iter().find(|made| made.is_err()) {
-                let which = if made.iter().any(|made| made.is_ok()) { "Not every alert" } else { "Nothing" };
-                let why = loaded.catalog.redactor.redact(why);
-                return Err(Refusal::Failed(format!("{which} was silenced, since Alertmanager failed: {why}")).into());
+        // Those that have resolved too, since a false alert often flaps.
+        let alerts: HashMap<_, _> =
+            session.cases.iter().map(|case| (&case.opening.alert.fingerprint, &case.opening.alert.labels)).collect();
+        let comment = format!("Silenced through stanch, in the session {id}.");
+        let refused = join_all(alerts.into_iter().map(async |(fingerprint, labels)| {
+            match &loaded.alertmanager {
+                Some(alertmanager) => alertmanager
+                    .silence(labels, person, until, &comment)
+                    .await
+                    .err()
+                    .map(|why| (fingerprint.clone(), Some(why))),
+                None => Some((fingerprint.clone(), None)),
             }
-        } else {
-            let own = OwnSilence { by: person.into(), until: silence.until };
-            try_join_all(alerts.keys().map(|fingerprint| OWN_SILENCES.put(&*self.store, fingerprint, &own))).await?;
-        }
+        }));
+        let (alerts, failures): (Vec<_>, Vec<_>) = refused.await.into_iter().flatten().unzip();
+        let own = OwnSilence { by: person.into(), until, session: id.clone() };
+        try_join_all(alerts.iter().map(|fingerprint| OWN_SILENCES.put(&*self.store, fingerprint.as_str(), &own)))
+            .await?;
+        self.inbox.request(Request::LookAgain { alerts, at: until }).await?;
+        let shortfall = failures.into_iter().flatten().next().map(|why| loaded.catalog.redactor.redact(&why).into());
+        let silence = Silence { by: person.into(), until, shortfall };
         self.sessions.update(id, |_, _| Some(Event::Silenced(silence.clone()))).await?;
         Ok(silence)
     }
@@ -83,20 +87,16 @@ impl Engine {
     /// Only a silence that stanch keeps itself.
     pub async fn unsilence(&self, id: &SessionId, person: &str) -> Result<()> {
         self.require(person, Role::Operator, "lift a silence").await?;
-        let (store, session, mut lifted) = (&*self.store, self.session(id).await?, false);
-        for fingerprint in session.cases.iter().map(|case| case.opening.alert.fingerprint.as_str()) {
-            if OWN_SILENCES.get(store, fingerprint).await?.is_some_and(|own| Timestamp::now() < own.until) {
-                OWN_SILENCES.delete(store, fingerprint).await?;
-                lifted = true;
-            }
+        let (store, now) = (&*self.store, Timestamp::now());
+        let own = OWN_SILENCES.all(store).await?.into_iter().filter(|(_, own)| own.session == *id && now < own.until);
+        let alerts: Vec<_> = own.map(|(fingerprint, _)| Fingerprint::from(fingerprint)).collect();
+        if alerts.is_empty() {
+            let hint = if self.in_force.get().alertmanager.is_some() { " Expire it in Alertmanager." } else { "" };
+            return Err(Refusal::Unknown(format!("stanch keeps no silence for {id}.{hint}")).into());
         }
-        if !lifted {
-            return Err(Refusal::Unknown(format!(
-                "stanch keeps no silence for {id}. One in Alertmanager is expired there."
-            ))
-            .into());
-        }
-        Ok(self.sessions.update(id, |_, _| Some(Event::Unsilenced { by: person.into() })).await.map(drop)?)
+        try_join_all(alerts.iter().map(|fingerprint| OWN_SILENCES.delete(store, fingerprint.as_str()))).await?;
+        self.sessions.update(id, |_, _| Some(Event::Unsilenced { by: person.into() })).await?;
+        Ok(self.inbox.request(Request::LookAgain { alerts, at: now }).await?)
     }
 
     async fn session(&self, id: &SessionId) -> Result<std::sync::Arc<Session>> {
@@ -118,7 +118,7 @@ impl Engine {
             .write(store)
             .await?;
         }
-        self.inbox.release(picked.iter().map(|held| held.target.clone()).collect()).await?;
+        self.inbox.request(Request::Release(picked.iter().map(|held| held.target.clone()).collect())).await?;
         self.inbox.routed().await;
         let mut started = Vec::new();
         for HeldTarget { target, first_alert, .. } in picked {

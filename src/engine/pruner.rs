@@ -124,7 +124,9 @@ impl Pruner {
                 STORMS.delete(store, &id).await?;
             }
         }
-        WORKED_ON.delete_where(store, |targets| targets.iter().all(|(since, _)| window.after(*since) < now)).await?;
+        WORKED_ON
+            .delete_where(store, |work| work.iter().all(|work| window.max(config.limits.flap).after(work.since) < now))
+            .await?;
         OWN_SILENCES.delete_where(store, |silence| silence.until < now).await
     }
 }

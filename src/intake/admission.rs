@@ -4,25 +4,30 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{batch::Batch, storm::Watch};
+use super::{
+    batch::Batch,
+    storm::{Arrival, Watch},
+};
 use crate::{
     alert::{Kind, Reason, ReasonKind, Target},
-    catalog::Settings,
+    catalog::{Playbook, Rule, Settings},
     loaded::Loaded,
-    session::{CaseOpening, Event, MAX_CASES, Session, SessionId},
+    period::Period,
+    session::{AlertId, CaseOpening, Event, MAX_CASES, Session, SessionId},
     silences::Inquiry,
     store::{JOINABLE, Result, Sessions, Store, alerts::AlertRecord, index, joinable_key, storms::Cause},
     tools::Lookup,
 };
 
+/// An alert that met a limit is tried again after this.
+const RETRY: Period = Period::minutes(5);
+
 /// What brings an alert up for admission.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Call<'a> {
-    Usual,
-    /// Its last firing was in this session, a short while ago.
-    Flap(&'a SessionId),
-    /// The maintenance window in which it got its session has closed.
-    AfterWindow,
+pub enum Call {
+    Sent,
+    /// A silence or a maintenance window that it met is over.
+    Timer,
     /// No storm holds it back.
     ByAPerson,
 }
@@ -35,23 +40,31 @@ pub struct Admission<'a> {
     storms: Watch<'a>,
 }
 
-/// An alert that deserves a session, and those that it could share.
-struct Applicant {
-    case: Arc<CaseOpening>,
-    target: Target,
+/// An alert that deserves a session.
+struct Applicant<'a> {
+    record: &'a AlertRecord,
+    rule: &'a Rule,
+    playbook: &'a Arc<Playbook>,
+    of_a_pod: bool,
     settings: Settings,
+    /// Of the sessions that it could share.
     key: String,
+    arrival: Arrival,
+    call: Call,
+}
+
+enum Placement {
+    Stay(SessionId),
+    Join(SessionId),
+    Reopen(SessionId),
+    Open,
+    Hold(AlertId),
 }
 
 impl<'a> Admission<'a> {
     pub fn new(store: &'a dyn Store, sessions: &'a Sessions, loaded: &'a Loaded) -> Self {
-        Self {
-            store,
-            sessions,
-            loaded,
-            inquiry: Inquiry::new(loaded, store),
-            storms: Watch::new(store, &loaded.catalog.config.limits.storm),
-        }
+        let storms = Watch::new(store, sessions, &loaded.catalog.config.limits);
+        Self { store, sessions, loaded, inquiry: Inquiry::new(loaded, store), storms }
     }
 
     /// Fills in the record's target, rule, and session or reason. Returns the kind of that reason.
@@ -59,182 +72,164 @@ impl<'a> Admission<'a> {
         &mut self,
         record: &mut AlertRecord,
         at: Timestamp,
-        call: Call<'_>,
+        call: Call,
         batch: &Batch<'_>,
     ) -> Result<Option<ReasonKind>> {
-        (record.reason, record.storm, record.look_again_at) = (None, None, None);
-        Ok(match self.place(record, at, call, batch).await? {
-            Ok(session) => {
-                record.session = Some(session);
-                None
-            }
-            Err(reason) => Some(record.refuse(reason)),
-        })
-    }
-
-    async fn place(
-        &mut self,
-        record: &mut AlertRecord,
-        at: Timestamp,
-        call: Call<'_>,
-        batch: &Batch<'_>,
-    ) -> Result<Result<SessionId, Reason>> {
         let catalog = &*self.loaded.catalog;
         let route = catalog.route(&record.alert, at);
+        (record.reason, record.storm, record.rule) = (None, None, route.rule.map(|rule| rule.name.clone()));
         record.target = Some(route.target.clone()).filter(|target| *target != Target::None);
-        record.rule = route.rule.map(|rule| rule.name.clone());
-        let (playbook, rule) = match (&route.playbook, route.rule) {
-            (Ok(playbook), Some(rule)) => (*playbook, rule),
-            _ => {
-                return Ok(Err(route
-                    .playbook
-                    .err()
-                    .unwrap_or_else(|| ReasonKind::NoPlaybook.because("no rule matches it"))));
-            }
+        let (rule, playbook) = match route.work {
+            Ok(work) => work,
+            Err(reason) => return Ok(Some(record.refuse(reason))),
         };
         if let Some(reason) = self.inquiry.muted(&record.alert).await? {
-            return Ok(Err(reason));
+            return Ok(Some(record.refuse(reason)));
         }
         let cause = Cause {
             rule: rule.name.clone(),
             alertname: record.alert.name().into(),
             critical: record.alert.is_critical(),
         };
-        let in_a_storm = call == Call::Usual && self.storms.of(&cause, at, batch).await?.is_some();
+        let in_a_storm = call != Call::ByAPerson && self.storms.has_one_for(&cause, at, batch).await?;
         let of_a_pod = matches!(&route.target, Target::Object(object) if object.kind == Kind::Pod);
         let lookup = if in_a_storm { Lookup::Hurried } else { Lookup::Thorough };
-        let target = self.loaded.tools.session_target(catalog, route.target.clone(), lookup).await;
+        let target = self.loaded.tools.session_target(catalog, route.target, lookup).await;
         record.target = Some(target.clone()).filter(|target| *target != Target::None);
-
-        let settings = rule.settings_in(route.window);
         // What is only observed gets its real turn when the window closes.
         record.look_again_at = route.window.map(|window| window.until);
-        if call == Call::AfterWindow
-            && let Some(own) = self.session_of(record).await?.filter(|own| own.settings == settings)
-        {
-            return Ok(Ok(own.id.clone()));
-        }
+
+        let settings = rule.settings_in(route.window);
         let key = joinable_key(&target, &settings, record.alert.name());
-        let last = match JOINABLE.get(self.store, &key).await? {
-            Some(id) => self.sessions.load(&id).await?,
-            None => None,
-        };
-        let earlier = self.earlier(record, call, &target, &settings, last.as_ref(), at).await?;
-        let has_a_place =
-            earlier.is_some() || last.as_ref().is_some_and(|last| last.takes_alerts() || last.has_alert(&record.id));
-        if !has_a_place
-            && call != Call::ByAPerson
-            && target != Target::None
-            && let Some(storm) = self.storms.holder(&cause, &target, &settings, &record.id, at, batch).await?
+        let was_held = record.forerunner.as_ref().is_some_and(|forerunner| forerunner.was_held);
+        let arrival =
+            Arrival { alert: record.id.clone(), cause, target, channel: settings.channel.clone(), was_held, at };
+        let applicant = Applicant { record, rule, playbook, of_a_pod, settings, key, arrival, call };
+        let (storm, placed) = self.place(&applicant, batch).await?;
+        record.storm = storm;
+        Ok(placed.map(|session| record.session = Some(session)).err().map(|reason| record.refuse(reason)))
+    }
+
+    /// With the storm that holds it, if one does.
+    async fn place(
+        &mut self,
+        applicant: &Applicant<'_>,
+        batch: &Batch<'_>,
+    ) -> Result<(Option<AlertId>, Result<SessionId, Reason>)> {
+        loop {
+            let placed = match self.choose(applicant, batch).await? {
+                Placement::Stay(id) => Some(Ok(id)),
+                Placement::Join(id) => self.join(applicant, id).await?,
+                Placement::Reopen(id) => self.open(applicant, Some(id)).await?,
+                Placement::Open => self.open(applicant, None).await?,
+                Placement::Hold(storm) => {
+                    let words =
+                        format!("a storm holds it back; `stanch start {}` works on it", applicant.arrival.target);
+                    return Ok((Some(storm), Err(ReasonKind::Storm.because(words))));
+                }
+            };
+            // The session has ended or been pruned meanwhile.
+            let Some(placed) = placed else { continue };
+            if let Some(session) = placed.as_ref().ok().filter(|_| applicant.call != Call::ByAPerson) {
+                self.storms.count(&applicant.arrival, session).await?;
+            }
+            return Ok((None, placed));
+        }
+    }
+
+    async fn choose(&mut self, applicant: &Applicant<'_>, batch: &Batch<'_>) -> Result<Placement> {
+        let Applicant { record, settings, key, arrival, call, .. } = applicant;
+        let fits = |session: &Arc<Session>| session.target == arrival.target && session.settings == *settings;
+        let own = self.load(record.session.as_ref()).await?.filter(fits);
+        if let Some(own) = own.as_ref().filter(|own| *call == Call::Timer && own.unsettled_since(&record.id).is_none())
         {
-            record.storm = Some(storm);
-            return Ok(Err(
-                ReasonKind::Storm.because(format!("a storm holds it back; `stanch start {target}` works on it"))
-            ));
+            return Ok(Placement::Stay(own.id.clone()));
         }
+        let last = self.load(JOINABLE.get(self.store, key).await?.as_ref()).await?;
+        match &last {
+            // With no session on its record, this is a second pass after a crash.
+            Some(last) if last.has_alert(&record.id) && (last.end.is_none() || record.session.is_none()) => {
+                return Ok(Placement::Stay(last.id.clone()));
+            }
+            Some(last) if last.takes_alerts() => return Ok(Placement::Join(last.id.clone())),
+            Some(_) | None => {}
+        }
+        let last_is_its_own = match &last {
+            Some(last) if last.knows_alert(&record.id) => true,
+            Some(last) if arrival.target == Target::None => {
+                last.ended_within(self.loaded.catalog.config.limits.flap, arrival.at)
+            }
+            Some(last) => self.storms.goes_on_with(last, arrival, batch).await?,
+            None => false,
+        };
+        let of_forerunner =
+            self.load(record.forerunner.as_ref().and_then(|forerunner| forerunner.session.as_ref())).await?;
+        let earlier = [own, last.filter(|_| last_is_its_own), of_forerunner.filter(fits)];
+        Ok(match earlier.into_iter().flatten().find(|session| session.end.is_some()) {
+            Some(earlier) => Placement::Reopen(earlier.id.clone()),
+            None if *call == Call::ByAPerson || arrival.target == Target::None => Placement::Open,
+            None => self.storms.holder(arrival, batch).await?.map_or(Placement::Open, Placement::Hold),
+        })
+    }
 
+    fn case(&self, Applicant { record, rule, playbook, of_a_pod, arrival, .. }: &Applicant) -> Arc<CaseOpening> {
         let alert = record.alert.clone();
-        let title = catalog.site(&target).map(|site| playbook.title(&alert, &site)).unwrap_or_default();
-        let fault = of_a_pod.then(|| playbook.fault_in(&alert));
-        let case = CaseOpening {
+        Arc::new(CaseOpening {
             id: record.id.clone(),
-            title,
-            alert,
+            title: self
+                .loaded
+                .catalog
+                .site(&arrival.target)
+                .map(|site| playbook.title(&alert, &site))
+                .unwrap_or_default(),
             rule: rule.name.clone(),
-            playbook: playbook.clone(),
+            playbook: Arc::clone(playbook),
             hold: rule.hold,
-            fault,
-        };
-        let applicant = Applicant { case: Arc::new(case), target, settings, key };
-        let placed = match self.join(&applicant, last, record).await? {
-            Some(joined) => joined,
-            None => self.open(&applicant, earlier, record).await?,
-        };
-        if placed.is_ok() && call != Call::ByAPerson {
-            self.storms.count(&cause, &applicant.target, at).await?;
-        }
-        Ok(placed)
+            fault: of_a_pod.then(|| playbook.fault_in(&alert)),
+            alert,
+        })
     }
 
-    /// The finished session that it would reopen.
-    async fn earlier(
-        &self,
-        record: &AlertRecord,
-        call: Call<'_>,
-        target: &Target,
-        settings: &Settings,
-        last: Option<&Arc<Session>>,
-        at: Timestamp,
-    ) -> Result<Option<SessionId>> {
-        let flap = self.loaded.catalog.config.limits.flap;
-        let by_name =
-            last.filter(|last| *target == Target::None && last.end.is_some_and(|(_, ended)| at < flap.after(ended)));
-        let id =
-            if let Call::Flap(id) = call { Some(id) } else { record.session.as_ref().or(by_name.map(|last| &last.id)) };
-        let Some(id) = id else { return Ok(None) };
-        let fits = |session: &Arc<Session>| {
-            session.end.is_some() && session.target == *target && session.settings == *settings
+    async fn join(&self, applicant: &Applicant<'_>, id: SessionId) -> Result<Option<Result<SessionId, Reason>>> {
+        let join = |session: &Session, _| match (session.takes_alerts(), session.has_room_for(&applicant.record.alert))
+        {
+            (true, true) => Ok(Event::AlertJoined { case: self.case(applicant) }),
+            (is_open, _) => Err(is_open),
         };
-        Ok(self.sessions.load(id).await?.filter(fits).map(|session| session.id.clone()))
-    }
-
-    /// `None` when no session is open to it.
-    async fn join(
-        &self,
-        Applicant { case, .. }: &Applicant,
-        last: Option<Arc<Session>>,
-        record: &AlertRecord,
-    ) -> Result<Option<Result<SessionId, Reason>>> {
-        let Some(Session { id, .. }) = last.as_deref() else { return Ok(None) };
-        let join = |session: &Session, _| {
-            let has_room = session.takes_alerts() && session.cases.len() < MAX_CASES;
-            (has_room && !session.has_alert(&case.id)).then(|| Event::AlertJoined { case: case.clone() })
-        };
-        self.sessions.update(id, join).await?;
-        Ok(match self.sessions.load(id).await? {
-            // An alert that is back after a fix is also in its finished session, and goes on to reopen it.
-            Some(session)
-                if session.has_alert(&case.id) && (session.end.is_none() || record.session.as_ref() != Some(id)) =>
-            {
-                Some(Ok(id.clone()))
-            }
-            Some(session) if session.takes_alerts() => {
-                Some(Err(ReasonKind::Limit
-                    .because(format!("the session {id} on this target already holds {MAX_CASES} alerts"))))
-            }
-            Some(_) | None => None,
+        Ok(match self.sessions.try_update(&id, join).await? {
+            Some(Ok(_)) => Some(Ok(id)),
+            Some(Err(true)) => Some(Err(past_a_limit(
+                format!("the session {id} on this target already holds {MAX_CASES} alerts"),
+                applicant,
+            ))),
+            Some(Err(false)) | None => None,
         })
     }
 
     async fn open(
         &self,
-        applicant: &Applicant,
+        applicant: &Applicant<'_>,
         earlier: Option<SessionId>,
-        record: &AlertRecord,
-    ) -> Result<Result<SessionId, Reason>> {
-        let Applicant { case, target, settings, key } = applicant;
+    ) -> Result<Option<Result<SessionId, Reason>>> {
+        let Applicant { record, settings, key, arrival, .. } = applicant;
         let most = self.loaded.catalog.config.limits.open_sessions.get();
         if index::count_open(self.store).await? >= most {
-            return Ok(Err(ReasonKind::Limit.because(format!(
-                "{most} sessions are already open (`limits.open_sessions`); it is tried again when it is next sent"
+            return Ok(Some(Err(past_a_limit(
+                format!("{most} sessions are already open (`limits.open_sessions`)"),
+                applicant,
             ))));
         }
-        if let Some(id) = earlier {
-            JOINABLE.put(self.store, key, &id).await?;
-            if self
-                .sessions
-                .update(&id, |session, _| session.end.map(|_| Event::Reopened { case: case.clone() }))
-                .await?
-            {
-                return Ok(Ok(id));
-            }
-        }
-        let id = SessionId::from_seed(&format!("{} {} {key}", record.id.as_str(), record.last_seen()));
+        let new = || SessionId::from_seed(&format!("{} {} {key}", record.id.as_str(), record.last_seen()));
+        let (id, case) = (earlier.clone().unwrap_or_else(new), self.case(applicant));
         JOINABLE.put(self.store, key, &id).await?;
-        self.sessions
-            .open(&id, Event::Opened { target: target.clone(), settings: settings.clone(), case: case.clone() })
-            .await?;
-        Ok(Ok(id))
+        if earlier.is_none() {
+            self.sessions
+                .open(&id, Event::Opened { target: arrival.target.clone(), settings: settings.clone(), case })
+                .await?;
+            return Ok(Some(Ok(id)));
+        }
+        let reopen = |session: &Session, _| session.end.map(|_| Event::Reopened { case: case.clone() });
+        Ok(self.sessions.update(&id, reopen).await?.then_some(Ok(id)))
     }
 
     /// A re-send changes nothing, unless the alert has no session, or its session ended on something that has not lasted.
@@ -243,7 +238,8 @@ impl<'a> Admission<'a> {
         let unsettled = |session: Arc<Session>| {
             session.unsettled_since(&record.id).is_some_and(|ended| at >= patience.after(ended))
         };
-        Ok(record.storm.is_none() && (record.reason.is_some() || self.session_of(record).await?.is_none_or(unsettled)))
+        Ok(record.storm.is_none()
+            && (record.reason.is_some() || self.load(record.session.as_ref()).await?.is_none_or(unsettled)))
     }
 
     pub async fn resolved(&self, record: &AlertRecord) -> Result<()> {
@@ -255,13 +251,20 @@ impl<'a> Admission<'a> {
     }
 
     pub async fn is_in_open_session(&self, record: &AlertRecord) -> Result<bool> {
-        Ok(self.session_of(record).await?.is_some_and(|session| session.end.is_none()))
+        Ok(self.load(record.session.as_ref()).await?.is_some_and(|session| session.end.is_none()))
     }
 
-    async fn session_of(&self, record: &AlertRecord) -> Result<Option<Arc<Session>>> {
-        match &record.session {
+    async fn load(&self, id: Option<&SessionId>) -> Result<Option<Arc<Session>>> {
+        match id {
             Some(id) => self.sessions.load(id).await,
             None => Ok(None),
         }
+    }
+}
+
+fn past_a_limit(words: String, applicant: &Applicant) -> Reason {
+    Reason {
+        until: Some(RETRY.after(applicant.arrival.at)),
+        ..ReasonKind::Limit.because(format!("{words}; it is tried again every {RETRY}"))
     }
 }

@@ -7,7 +7,10 @@ mod router;
 mod storm;
 mod timers;
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -17,7 +20,7 @@ pub use router::Router;
 
 use crate::{
     alert::{
-        Target,
+        Fingerprint, Target,
         payload::{Entry, Payload},
     },
     loaded::InForce,
@@ -44,9 +47,18 @@ pub enum Source {
 struct Delivery {
     at: Timestamp,
     entries: Vec<Entry>,
-    /// Targets whose held alerts a person wants worked on. They come this way, since only the router writes alerts.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    release: Vec<Target>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    request: Option<Request>,
+}
+
+/// What others want done about alerts. It comes through the inbox, since only the router writes them.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Work on what storms hold of these targets.
+    Release(Vec<Target>),
+    /// Whatever keeps these from being worked on ends then.
+    LookAgain { alerts: Vec<Fingerprint>, at: Timestamp },
 }
 
 #[derive(Clone)]
@@ -69,7 +81,7 @@ impl Inbox {
         }
         let (catalog, count, began) = (self.in_force.catalog(), entries.len(), Instant::now());
         entries.iter_mut().for_each(|entry| catalog.redactor.redact_entry(entry));
-        self.append(&Delivery { at: Timestamp::now(), entries, release: Vec::new() }).await?;
+        self.append(&Delivery { at: Timestamp::now(), entries, request: None }).await?;
         METRICS.commit_seconds.observe(began.elapsed().as_secs_f64());
         METRICS.received.of(source.as_str()).inc_by(count as u64);
         METRICS.truncated.inc_by(truncated);
@@ -80,8 +92,8 @@ impl Inbox {
         Ok(())
     }
 
-    pub async fn release(&self, targets: Vec<Target>) -> store::Result<()> {
-        self.append(&Delivery { at: Timestamp::now(), entries: Vec::new(), release: targets }).await
+    pub async fn request(&self, request: Request) -> store::Result<()> {
+        self.append(&Delivery { at: Timestamp::now(), entries: Vec::new(), request: Some(request) }).await
     }
 
     async fn append(&self, delivery: &Delivery) -> store::Result<()> {
@@ -92,8 +104,14 @@ impl Inbox {
         self.head.borrow().saturating_sub(*self.routed.borrow())
     }
 
+    /// Waits briefly.
     pub async fn routed(&self) {
-        store::caught_up(&*self.store, Log::Inbox, &self.routed).await;
+        self.routed_within(store::BRIEFLY).await;
+    }
+
+    /// Says whether all that has been acknowledged was routed in that time.
+    pub async fn routed_within(&self, patience: Duration) -> bool {
+        store::caught_up(&*self.store, Log::Inbox, &self.routed, patience).await
     }
 }
 

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::{
-    Delivery,
+    Delivery, Request,
     admission::{Admission, Call},
     batch::Batch,
     timers,
@@ -34,8 +34,9 @@ use crate::{
 const BATCH: usize = 512;
 /// Two replicas of Prometheus see one firing start at slightly different times.
 const REPLICA_SKEW: Period = Period::minutes(5);
-/// How far a second Alertmanager, or a redelivery, may lag behind the resolution.
-const ECHO: Period = Period::minutes(1);
+/// How far a second Alertmanager, or a redelivery, may lag behind the resolution. It is less than
+/// `group_interval`, after which the same start means that Prometheus is back, and the alert with it.
+const ECHO: Period = Period::minutes(4);
 /// Prometheus drops what it cannot push, so after a start it gets this long to push again.
 const RESEND_GRACE: Period = Period::minutes(5);
 /// How long routing does not ask Alertmanager again, after it has failed to answer.
@@ -91,13 +92,13 @@ impl Router {
 
     /// Returns the time of the last.
     async fn route(&self, entries: &[store::Entry]) -> Result<Timestamp> {
-        let (mut arrivals, mut releases, mut time) = (Vec::new(), Vec::new(), Timestamp::MIN);
+        let (mut arrivals, mut requests, mut time) = (Vec::new(), Vec::new(), Timestamp::MIN);
         for entry in entries {
-            let Delivery { at, entries, release } = entry.decode()?;
+            let Delivery { at, entries, request } = entry.decode()?;
             arrivals.extend(
                 entries.into_iter().enumerate().map(|(index, item)| (AlertId::new(entry.sequence, index), at, item)),
             );
-            releases.extend(release);
+            requests.extend(request);
             time = at;
         }
         let loaded = self.in_force.get();
@@ -110,8 +111,8 @@ impl Router {
             pass.take(delivery, at, item).await?;
             tokio::task::consume_budget().await;
         }
-        for target in &releases {
-            pass.release(target, time).await?;
+        for request in &requests {
+            pass.serve(request, time).await?;
         }
         self.finish(pass).await?;
         self.follower.advance(entries).await?;
@@ -157,7 +158,11 @@ impl Pass<'_> {
             return Ok(());
         }
         match (known.alert.status, alert.status) {
-            (Status::Resolved, Status::Resolved) => Ok(()),
+            (Status::Resolved, Status::Resolved)
+                if alert.starts_at.zip(known.alert.ends_at).is_none_or(|(began, ended)| began <= ended) =>
+            {
+                Ok(())
+            }
             (Status::Firing, Status::Resolved) if is_of_an_earlier_firing(&alert, &known) => Ok(()),
             (Status::Firing, Status::Resolved) => {
                 let ended = AlertRecord {
@@ -168,8 +173,11 @@ impl Pass<'_> {
                 self.resolve(&known, ended, at, alert.doubt()).await
             }
             (Status::Resolved, Status::Firing) if is_an_echo(&alert, &known, at) => Ok(()),
-            (Status::Resolved, Status::Firing) => self.add(delivery, at, alert, unreadable, Some(&known)).await,
-            (Status::Firing, Status::Firing) if unreadable.is_some() => Ok(()),
+            (Status::Resolved, _) => self.add(delivery, at, alert, unreadable, Some(&known)).await,
+            (Status::Firing, Status::Firing) if unreadable.is_some() => {
+                METRICS.routed.count(ReasonKind::Unreadable.as_str());
+                Ok(())
+            }
             (Status::Firing, Status::Firing) if self.fires_anew(&known, &alert).await? => {
                 // As happens under a silence.
                 let ended = AlertRecord { resolved_by: Some(delivery.clone()), ..known.clone() };
@@ -179,9 +187,9 @@ impl Pass<'_> {
             (Status::Firing, Status::Firing) => {
                 let mut record =
                     AlertRecord { last_seen_at: Some(at), expires_at: Some(self.expiry(&alert, at)), ..known.clone() };
-                record.alert.ends_at = alert.ends_at;
+                (record.alert.ends_at, record.alert.annotations) = (alert.ends_at, alert.annotations);
                 if self.admission.deserves_another_look(&record, at).await? {
-                    self.admission.admit(&mut record, at, Call::Usual, &self.batch).await?;
+                    self.admission.admit(&mut record, at, Call::Sent, &self.batch).await?;
                 }
                 self.batch.update(Some(&known), record);
                 Ok(())
@@ -200,8 +208,8 @@ impl Pass<'_> {
     ) -> Result<()> {
         let expires_at = (alert.status == Status::Firing).then(|| self.expiry(&alert, at));
         let mut record = AlertRecord { expires_at, ..AlertRecord::new(id, alert, at) };
-        record.earlier_end =
-            before.filter(|before| before.resolved_by.is_some()).and_then(|before| before.alert.ends_at);
+        let flap = self.loaded.catalog.config.limits.flap;
+        record.forerunner = before.filter(|before| at < flap.after(before.last_seen())).map(AlertRecord::as_forerunner);
         let refusal = match (unreadable, record.alert.status) {
             (Some(cause), _) => {
                 Some(record.refuse(ReasonKind::Unreadable.because(format!("it cannot be read: {cause}"))))
@@ -216,12 +224,7 @@ impl Pass<'_> {
                     ReasonKind::AlreadyResolved.because(format!("it had resolved before stanch heard of it{when}")),
                 ))
             }
-            (None, Status::Firing) => {
-                let flapped =
-                    before.filter(|before| at < self.loaded.catalog.config.limits.flap.after(before.last_seen()));
-                let call = flapped.and_then(|before| before.session.as_ref()).map_or(Call::Usual, Call::Flap);
-                self.admission.admit(&mut record, at, call, &self.batch).await?
-            }
+            (None, Status::Firing) => self.admission.admit(&mut record, at, Call::Sent, &self.batch).await?,
         };
         METRICS.routed.count(refusal.map_or("session", ReasonKind::as_str));
         if let Some(reason) =
@@ -274,12 +277,31 @@ impl Pass<'_> {
             let doubt = format!("it was last sent at {}, and no resolution came", text::utc(known.last_seen()));
             return self.resolve(&known, record, time, Some(doubt)).await;
         } else if record.look_again_at.is_some_and(|at| at <= time) {
-            let call = if record.reason.is_none() { Call::AfterWindow } else { Call::Usual };
-            self.admission.admit(&mut record, time, call, &self.batch).await?;
+            self.admission.admit(&mut record, time, Call::Timer, &self.batch).await?;
         }
         self.batch.timers().set(record.look_again_at.map_or(expires_at, |at| at.min(expires_at)), id);
         if record != known {
             self.batch.update(Some(&known), record);
+        }
+        Ok(())
+    }
+
+    async fn serve(&mut self, request: &Request, time: Timestamp) -> Result<()> {
+        match request {
+            Request::Release(targets) => {
+                for target in targets {
+                    self.release(target, time).await?;
+                }
+            }
+            Request::LookAgain { alerts, at } => {
+                for fingerprint in alerts {
+                    if let Some(known) =
+                        self.batch.latest(fingerprint).await?.filter(|known| known.expires_at.is_some())
+                    {
+                        self.batch.update(Some(&known), AlertRecord { look_again_at: Some(*at), ..known.clone() });
+                    }
+                }
+            }
         }
         Ok(())
     }
@@ -302,15 +324,16 @@ impl Pass<'_> {
 }
 
 fn is_of_an_earlier_firing(resolved: &Alert, known: &AlertRecord) -> bool {
+    let earlier_end = known.forerunner.as_ref().and_then(|forerunner| forerunner.ended_at);
     // One replica of Prometheus repeats its resolution for 15 minutes, while the other may still push the alert.
-    let repeated =
-        known.alert.ends_at.is_some() && known.earlier_end.is_some() && resolved.ends_at == known.earlier_end;
+    let repeated = known.alert.ends_at.is_some() && earlier_end.is_some() && resolved.ends_at == earlier_end;
     repeated || resolved.ends_at.zip(known.alert.starts_at).is_some_and(|(ended, began)| ended < began)
 }
 
-/// A late copy of a firing whose resolution has just come.
+/// A late copy of a firing whose resolution has just come. A push is none, since its end is still to come.
 fn is_an_echo(firing: &Alert, known: &AlertRecord, at: Timestamp) -> bool {
     known.doubt.is_none()
+        && firing.ends_at.is_none()
         && firing.starts_at.is_some()
         && firing.starts_at == known.alert.starts_at
         && at < ECHO.after(known.last_seen())

@@ -51,6 +51,7 @@ impl Session {
             taken_over_by: None,
             silence: None,
             reopenings: 0,
+            retries: 0,
             former: Vec::new(),
             end: None,
         })
@@ -157,6 +158,7 @@ impl Session {
     fn reopened(&mut self, case: &Arc<CaseOpening>) {
         let firing = self.firing().map(|(_, case)| (case.opening.id.clone(), self.unsettled_since(&case.opening.id)));
         let mut former: Vec<_> = firing.collect();
+        self.retries = if self.knows_alert(&case.id) { self.retries + 1 } else { 0 };
         former.extend(self.former.iter().filter(|(id, _)| !self.has_alert(id)).cloned());
         former.truncate(MAX_FORMER);
         (self.former, self.cases, self.conversation) = (former, vec![Case::new(case)], Conversation::default());

@@ -27,9 +27,6 @@ pub enum Refusal {
     Role { person: String, verb: &'static str },
     #[error("stanch does not know you, so nothing was done. An operator can add your id, {0}, under `people`.")]
     Stranger(String),
-    /// It was allowed, and could not be done.
-    #[error("{0}")]
-    Failed(String),
     /// What was asked for does not exist.
     #[error("{0}")]
     Unknown(String),

@@ -201,7 +201,8 @@ impl Session {
         let choice = case.and_then(|case| case.assessment.as_ref()).and_then(Assessment::choice);
         let chosen_by_a_finding = remedy.is_some() && choice.is_some_and(|(_, _, chosen)| *chosen == plan);
         // Whatever became of it before, a rejection above all, trying again is for a person to decide.
-        let first_time = self.current_changes().iter().all(|change| !change.proposal.plan.is_like(&plan));
+        let first_time = self.current_changes().iter().all(|change| !change.proposal.plan.is_like(&plan))
+            && !self.has_rejected(&plan);
         let gate = match self.settings.autonomy {
             Autonomy::Observe => Gate::Observe,
             Autonomy::Auto if chosen_by_a_finding && first_time => Gate::Auto,
@@ -210,6 +211,13 @@ impl Session {
         let hold = case.map(|case| case.opening.hold).unwrap_or_default().max(plan.least_hold);
         let prometheus_lag = self.start.as_ref().and_then(|start| start.prometheus_lag);
         Proposal { plan, reason, by, case: index, remedy, gate, hold, prometheus_lag }
+    }
+
+    /// At any time, before it last reopened too.
+    pub fn has_rejected(&self, plan: &Plan) -> bool {
+        self.changes.iter().any(|change| {
+            matches!(change.ending(), Some(Ending::Rejected { .. })) && change.proposal.plan.is_like(plan)
+        })
     }
 
     fn final_outcome(&self) -> Outcome {

@@ -18,6 +18,8 @@ mod tests;
 mod toolbox;
 mod verification;
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -32,15 +34,18 @@ pub use step::{Exit, Step};
 pub use verification::{Reading, Verification};
 
 use crate::{
-    alert::Target,
+    alert::{Alert, Target},
     catalog::{Assessment, Settings},
     period::Period,
+    text,
 };
 
 /// More alerts than this on one target say nothing new, and would swamp the message and the model.
 pub const MAX_CASES: usize = 32;
+/// With those that have resolved, of which a flapping alert leaves one each time.
+const MAX_CASES_EVER: usize = 4 * MAX_CASES;
 const MAX_FORMER: usize = 256;
-/// How often a session that an outage or a pause defeated is tried again, as its alert is re-sent.
+/// How often a session whose work came to nothing is tried again, as its alert is re-sent.
 const MAX_RETRIES: u32 = 5;
 const MAX_REPLIES: usize = 200;
 
@@ -62,6 +67,8 @@ pub struct Session {
     pub taken_over_by: Option<String>,
     pub silence: Option<Silence>,
     pub reopenings: u32,
+    /// Of those, how many in a row were for an alert that it already knew.
+    retries: u32,
     /// Alerts from before it last reopened, each with [`Self::unsettled_since`] as it was then.
     former: Vec<(AlertId, Option<Timestamp>)>,
     pub end: Option<(Outcome, Timestamp)>,
@@ -80,6 +87,18 @@ pub struct Start {
 pub struct Silence {
     pub by: String,
     pub until: Timestamp,
+    /// Why Alertmanager does not have it, although one is configured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<String>,
+}
+
+impl fmt::Display for Silence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "by {} until {}", self.by, text::utc(self.until))?;
+        self.shortfall
+            .iter()
+            .try_for_each(|why| write!(f, ", in stanch alone: Alertmanager still pages, since it failed ({why})"))
+    }
 }
 
 /// One alert within a session, with what was learned of it.
@@ -249,6 +268,16 @@ impl Session {
         self.end.is_none() && self.silence.is_none()
     }
 
+    /// A critical alert is never kept out by ordinary ones.
+    pub fn has_room_for(&self, alert: &Alert) -> bool {
+        let rivals = self.cases.iter().filter(|case| case.opening.alert.is_critical() >= alert.is_critical());
+        rivals.clone().filter(|case| !case.resolved).count() < MAX_CASES && rivals.count() < MAX_CASES_EVER
+    }
+
+    pub fn ended_within(&self, period: Period, of: Timestamp) -> bool {
+        self.end.is_some_and(|(_, ended)| of < period.after(ended))
+    }
+
     /// When the work on this alert ended, if it ended on something that a re-send would put in doubt.
     pub fn unsettled_since(&self, alert: &AlertId) -> Option<Timestamp> {
         let Some(case) = self.cases.iter().position(|case| case.opening.id == *alert) else {
@@ -258,9 +287,11 @@ impl Session {
             .current_changes()
             .last()
             .is_some_and(|change| change.was_held && change.ending() == Some(&Ending::Expired));
-        let worth_a_retry =
-            (self.cases[case].unreachable.is_some() || expired_while_held) && self.reopenings < MAX_RETRIES;
-        let unsettled = worth_a_retry || matches!(self.outcome_of(case), Outcome::Fixed | Outcome::Cancelled);
+        let outcome = self.outcome_of(case);
+        let came_to_nothing =
+            self.cases[case].unreachable.is_some() || expired_while_held || outcome == Outcome::Cancelled;
+        let unsettled =
+            outcome == Outcome::Fixed || (came_to_nothing && (self.retries < MAX_RETRIES || self.silence.is_some()));
         self.end.filter(|_| unsettled).map(|(_, ended)| ended)
     }
 

@@ -33,21 +33,38 @@ pub struct AlertRecord {
     /// While it fires: when it ends, unless it is sent again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
-    /// When the silence or the maintenance window that it met is over.
+    /// When the silence, maintenance window or limit that it met may be over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub look_again_at: Option<Timestamp>,
     /// Why its resolution may be no recovery.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<String>,
-    /// The end that its sender gave for the firing before this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub earlier_end: Option<Timestamp>,
+    pub forerunner: Option<Forerunner>,
     /// The storm that holds it back, or did until it resolved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storm: Option<AlertId>,
 }
 
+/// Of an alert that flaps: the firing before this one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Forerunner {
+    /// As its sender gave it.
+    pub ended_at: Option<Timestamp>,
+    /// Its session, or the one that it would have rejoined.
+    pub session: Option<SessionId>,
+    pub was_held: bool,
+}
+
 impl AlertRecord {
+    pub fn as_forerunner(&self) -> Forerunner {
+        Forerunner {
+            ended_at: self.resolved_by.as_ref().and(self.alert.ends_at),
+            session: self.session.clone().or_else(|| self.forerunner.as_ref()?.session.clone()),
+            was_held: self.storm.is_some(),
+        }
+    }
+
     pub fn new(id: AlertId, alert: Alert, received_at: Timestamp) -> Self {
         Self {
             id,
@@ -62,7 +79,7 @@ impl AlertRecord {
             expires_at: None,
             look_again_at: None,
             doubt: None,
-            earlier_end: None,
+            forerunner: None,
             storm: None,
         }
     }

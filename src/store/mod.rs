@@ -18,7 +18,7 @@ use tokio::sync::watch;
 
 pub use embedded::SledStore;
 pub use sessions::{JOINABLE, OUTPUTS, Output, Sessions, joinable_key};
-pub use table::{Follower, Table, caught_up};
+pub use table::{BRIEFLY, Follower, Table, caught_up};
 
 /// A place in a log, or the revision of a key. 0 comes before all, and means "absent".
 pub type Sequence = u64;

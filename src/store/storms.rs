@@ -4,14 +4,25 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Result, Store, Table};
-use crate::{alert::Target, session::AlertId, text};
+use crate::{
+    alert::Target,
+    session::{AlertId, SessionId},
+    text,
+};
 
 /// By id, and so in order of their beginning.
 pub const STORMS: Table<Storm> = Table::new("storm");
 /// By [`held_key`]. Every count is taken from these keys, so that routing an alert twice cannot count it twice.
 pub const HELD: Table<()> = Table::new("held-alert");
-/// By [`Cause::key`]: the targets that have lately been worked on for it.
-pub const WORKED_ON: Table<Vec<(Timestamp, Target)>> = Table::new("cause");
+/// By [`Cause::key`]: its latest sessions.
+pub const WORKED_ON: Table<Vec<Work>> = Table::new("cause");
+
+#[derive(Serialize, Deserialize)]
+pub struct Work {
+    pub since: Timestamp,
+    pub target: Target,
+    pub session: SessionId,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cause {
@@ -24,6 +35,11 @@ impl Cause {
     pub fn key(&self) -> String {
         // A name can be of any length, and a key cannot.
         text::digest(&serde_json::json!(self).to_string())
+    }
+
+    /// Shared by all the names of its rule and rank.
+    pub fn key_of_its_rule(&self) -> String {
+        text::digest(&serde_json::json!([self.rule, self.critical]).to_string())
     }
 }
 
@@ -51,6 +67,13 @@ pub struct HeldTarget {
     pub target: Target,
     pub alerts: usize,
     pub first_alert: AlertId,
+}
+
+impl Storm {
+    /// A storm of warnings never explains a critical alert.
+    pub fn could_be_behind(&self, cause: &Cause) -> bool {
+        self.causes.first().is_some_and(|first| first.rule == cause.rule && first.critical >= cause.critical)
+    }
 }
 
 pub fn held_prefix(storm: &AlertId, target: Option<&Target>) -> String {

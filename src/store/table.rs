@@ -1,6 +1,6 @@
 //! Typed keys, and readers that keep their place in a log.
 
-use std::{marker::PhantomData, sync::Arc};
+use std::{marker::PhantomData, sync::Arc, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
@@ -173,10 +173,13 @@ impl Follower {
     }
 }
 
+/// Under a backlog a list gives up after this, and is a moment behind.
+pub const BRIEFLY: Duration = Duration::from_secs(1);
+
 /// Waits for a follower to reach what is in the log now, so that a list shows a write that was just acknowledged.
-/// Under a backlog it gives up, and the list is a moment behind.
-pub async fn caught_up(store: &dyn Store, log: Log, position: &watch::Receiver<Sequence>) {
+/// Says whether it got there in time.
+pub async fn caught_up(store: &dyn Store, log: Log, position: &watch::Receiver<Sequence>, patience: Duration) -> bool {
     let (head, mut position) = (*store.head(log).borrow(), position.clone());
     let reached = async { position.wait_for(|position| *position >= head).await.is_ok() };
-    let _ = tokio::time::timeout(std::time::Duration::from_secs(1), reached).await;
+    tokio::time::timeout(patience, reached).await.unwrap_or(false)
 }

@@ -9,12 +9,14 @@ use crate::{
     catalog::{Autonomy, config::AutoLimits},
     period::Period,
     session::{AlertId, ApprovalId, Change, Ending, Session},
-    store::{Expect, Result, StoreError, Table},
+    store::{Expect, Result, Store, StoreError, Table},
     text,
 };
 
 /// One key, so that runs on different targets are counted against each other.
 const LEDGER: Table<Vec<Run>> = Table::new("autonomy");
+/// By target: the last change there that a person rejected under an `auto` rule.
+const REJECTIONS: Table<(Timestamp, ApprovalId)> = Table::new("autonomy-rejection");
 const KEY: &str = "runs";
 const HOUR: Period = Period::minutes(60);
 const TEN_MINUTES: Period = Period::minutes(10);
@@ -30,6 +32,13 @@ struct Run {
     relapsed: bool,
 }
 
+pub async fn note_rejection(store: &dyn Store, session: &Session, change: &ApprovalId) -> Result<()> {
+    if session.settings.autonomy != Autonomy::Auto {
+        return Ok(());
+    }
+    REJECTIONS.put(store, &session.target.to_string(), &(Timestamp::now(), change.clone())).await
+}
+
 impl Workers {
     /// Counts the change as a run, unless there is a reason to ask instead.
     pub(super) async fn claim_autonomy(&self, session: &Session, change: &Change) -> Result<Option<String>> {
@@ -37,6 +46,10 @@ impl Workers {
             return Ok(Some(format!("the rule {} no longer says `auto`", change.rule)));
         }
         let (store, limits) = (&*self.store, &self.catalog.config.limits.auto);
+        let rejection = REJECTIONS.get(store, &session.target.to_string()).await?;
+        if let Some((_, rejected)) = rejection.filter(|(at, _)| Timestamp::now() < limits.distrust.after(*at)) {
+            return Ok(Some(format!("a person rejected the change {rejected} on this target")));
+        }
         let run = Run {
             change: session.approval_id(change),
             at: Timestamp::now(),

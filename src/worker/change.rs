@@ -26,11 +26,9 @@ impl Workers {
         }
         let (site, check_passed_before) =
             match self.stopping.run_until_cancelled(self.clear(session, change)).await.transpose()? {
-                // It is still due, and is cleared again under the new config.
-                Some(Clearance::Go { .. }) if self.is_outdated() => return Ok(()),
                 Some(Clearance::Go { site, check_passed_before }) => (site, check_passed_before),
                 Some(Clearance::Stop(event)) => return self.record(session, effect, *event).await.map(drop),
-                None => return Ok(()),
+                Some(Clearance::Stale) | None => return Ok(()),
             };
         let intent = Event::ChangeStarted {
             change: number,

@@ -1,16 +1,22 @@
 //! Just before a change runs: does all that it was approved on still hold?
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
 use super::{RETRY, Workers};
 use crate::{
+    alert::Reason,
     catalog::{Autonomy, Plan, Site},
+    intake::Request,
     session::{Case, Change, Effect, Ending, Event, Exit, Gate, Reading, Session},
     silences::Inquiry,
     store::{Result, pauses},
     tools::Purpose,
 };
+
+const ROUTING_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) enum Clearance<'a> {
     Go {
@@ -19,6 +25,8 @@ pub(super) enum Clearance<'a> {
     },
     /// The event says why not.
     Stop(Box<Event>),
+    /// What was checked may no longer hold. The change is still due, and is cleared afresh.
+    Stale,
 }
 
 impl Workers {
@@ -44,8 +52,14 @@ impl Workers {
             check_passed_before = self.execute(&site, verify, Purpose::Read).await.exit == Exit::Status(0);
         }
         let mut inquiry = Inquiry::new(&self.loaded, &*self.store);
-        if let Some(reason) = all_muted(session, change, &mut inquiry).await?.or_else(|| self.in_maintenance(change)) {
-            return end(Ending::CalledOff { reason });
+        if let Some(Reason { words, until, .. }) =
+            all_muted(session, change, &mut inquiry).await?.or_else(|| self.in_maintenance(change))
+        {
+            if let Some(at) = until {
+                let alerts = session.cases_of(change).map(|case| case.opening.alert.fingerprint.clone()).collect();
+                self.inbox.request(Request::LookAgain { alerts, at }).await?;
+            }
+            return end(Ending::CalledOff { reason: words });
         }
         if change.proposal.gate == Gate::Auto
             && let Some(reason) = match inquiry.failure {
@@ -56,7 +70,9 @@ impl Workers {
             return stop(Event::AutonomyWithdrawn { change: number, reason });
         }
         // A resolution may have been acknowledged, and not yet have reached the session.
-        self.inbox_routed().await;
+        if !self.inbox.routed_within(ROUTING_PATIENCE).await || self.is_outdated() {
+            return Ok(Clearance::Stale);
+        }
         if let Some(pause) = pauses::stopping(&*self.store, session, change).await? {
             return stop(Event::ChangeHeld { change: number, reason: pause.to_string() });
         }
@@ -109,8 +125,8 @@ impl Workers {
         }
     }
 
-    fn in_maintenance(&self, change: &Change) -> Option<String> {
-        Some(self.catalog.rule(&change.rule)?.window_at(Timestamp::now())?.to_string())
+    fn in_maintenance(&self, change: &Change) -> Option<Reason> {
+        Some(self.catalog.rule(&change.rule)?.window_at(Timestamp::now())?.reason())
     }
 
     /// A session keeps the settings that it opened with, but a rule that has been tightened since has the last word.
@@ -158,11 +174,11 @@ impl Workers {
 }
 
 /// Why, if every firing alert that the change is for is muted. A critical alert often inhibits its own warning.
-async fn all_muted(session: &Session, change: &Change, inquiry: &mut Inquiry<'_>) -> Result<Option<String>> {
+async fn all_muted(session: &Session, change: &Change, inquiry: &mut Inquiry<'_>) -> Result<Option<Reason>> {
     let mut first = None;
     for case in session.cases_of(change).filter(|case| !case.resolved).collect::<Vec<_>>() {
         let Some(reason) = inquiry.muted(&case.opening.alert).await? else { return Ok(None) };
-        first.get_or_insert(reason.words);
+        first.get_or_insert(reason);
     }
     Ok(first)
 }

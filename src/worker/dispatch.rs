@@ -77,28 +77,28 @@ impl Dispatcher {
         head.mark_changed();
         loop {
             let changed = tokio::select! {
-                            () = workers.stopping.cancelled() => break,
-                            Ok(()) = head.changed() => {
-                                let changed = self.read_journals().await;
-                                if *head.borrow() > self.position {
-                                    head.mark_changed();
-                                }
-                                changed
-                            }
-                            Some(Ok(finished)) = self.tasks.join_next() => {
-                                self.in_flight.remove(&finished);
-                                vec![finished.0]
-                            }
-                            () = tokio::time::sleep(self.timers.until_next()) => self.timers.due(Timestamp::now()),
-            () = in_force.reloaded() => {
-            workers.pools.resize(&in_force.catalog().config.limits);
-            Vec::new()
-            }
-                            _ = housekeeping.tick() => {
-                                [&workers.loaded, &in_force.get()].iter().for_each(|loaded| loaded.tools.close_idle());
-                                Vec::new()
-                            }
-                        };
+                () = workers.stopping.cancelled() => break,
+                Ok(()) = head.changed() => {
+                    let changed = self.read_journals().await;
+                    if *head.borrow() > self.position {
+                        head.mark_changed();
+                    }
+                    changed
+                }
+                Some(Ok(finished)) = self.tasks.join_next() => {
+                    self.in_flight.remove(&finished);
+                    vec![finished.0]
+                }
+                () = tokio::time::sleep(self.timers.until_next()) => self.timers.due(Timestamp::now()),
+                () = in_force.reloaded() => {
+                    workers.pools.resize(&in_force.catalog().config.limits);
+                    Vec::new()
+                }
+                _ = housekeeping.tick() => {
+                    [&workers.loaded, &in_force.get()].iter().for_each(|loaded| loaded.tools.close_idle());
+                    Vec::new()
+                }
+            };
             for id in changed {
                 self.advance(id).await;
             }

@@ -10,7 +10,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::turns::Turns;
+use super::turns::{Turn, Turns};
 use crate::{
     catalog::config::Limits,
     metrics::METRICS,
@@ -78,14 +78,17 @@ impl Rate {
     pub async fn wait<F: Future<Output = bool>>(&self, lane: &Lane, wanted: impl Fn() -> F) {
         let turn = self.queue.take(lane).await;
         while wanted().await
-            && let Some(wait) = self.take_or_time_to_wait()
+            && let Some(wait) = self.take_or_time_to_wait(&turn)
         {
             tokio::time::sleep(wait.min(LONGEST_WAIT)).await;
             turn.give_way().await;
         }
     }
 
-    fn take_or_time_to_wait(&self) -> Option<Duration> {
+    fn take_or_time_to_wait(&self, turn: &Turn) -> Option<Duration> {
+        if turn.is_outranked() {
+            return Some(LONGEST_WAIT / 10);
+        }
         let (_, limiter) = &*self.bucket();
         limiter.check().err().map(|not_yet| not_yet.wait_time_from(limiter.clock().now()))
     }

@@ -16,18 +16,19 @@ mod turns;
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+pub use autonomy::note_rejection;
 pub use dispatch::Dispatcher;
 pub use limits::tokens_today;
 
 use self::limits::Pools;
 use crate::{
     catalog::{Catalog, Operation, Site, config::Reader},
+    intake::Inbox,
     loaded::{InForce, Loaded},
     session::{Effect, Event, Lane, Outcome, Session, SessionId, Start, Step},
-    store::{self, Log, OUTPUTS, Output, Result, Sequence, Sessions, Store},
+    store::{OUTPUTS, Output, Result, Sessions, Store},
     text,
     tools::{Job, Purpose, Ran, Watch},
 };
@@ -45,8 +46,7 @@ pub struct Workers {
     in_force: InForce,
     store: Arc<dyn Store>,
     sessions: Arc<Sessions>,
-    /// How far the inbox has been routed.
-    routed: watch::Receiver<Sequence>,
+    inbox: Inbox,
     started_at: Timestamp,
     stopping: CancellationToken,
     pools: Arc<Pools>,
@@ -57,12 +57,12 @@ impl Workers {
         in_force: InForce,
         store: Arc<dyn Store>,
         sessions: Arc<Sessions>,
-        routed: watch::Receiver<Sequence>,
+        inbox: Inbox,
         stopping: CancellationToken,
     ) -> Self {
         let loaded = in_force.get();
         let (catalog, pools) = (loaded.catalog.clone(), Arc::new(Pools::new(&loaded.catalog.config.limits)));
-        Self { catalog, loaded, in_force, store, sessions, routed, started_at: Timestamp::now(), stopping, pools }
+        Self { catalog, loaded, in_force, store, sessions, inbox, started_at: Timestamp::now(), stopping, pools }
     }
 
     /// Under the config that is in force now.
@@ -88,7 +88,7 @@ impl Workers {
         let turn = async {
             // Its resolution, or a more urgent alert, may be waiting in the inbox.
             if effect == (Effect::Start { critical: false }) {
-                self.inbox_routed().await;
+                self.inbox.routed().await;
             }
             let permit = match pool {
                 Some(pool) => Some(pool.take(lane).await),
@@ -110,17 +110,13 @@ impl Workers {
         }
     }
 
-    async fn inbox_routed(&self) {
-        store::caught_up(&*self.store, Log::Inbox, &self.routed).await;
-    }
-
     async fn perform(&self, session: &Session, effect: Effect) -> Result<()> {
         match effect {
             Effect::Conclude => {
                 // So that alerts which came together share a session, however quickly the first is dealt with.
                 if matches!(session.conclusion(Timestamp::now()), Some(Event::Finished { outcome }) if outcome != Outcome::Resolved)
                 {
-                    self.inbox_routed().await;
+                    self.inbox.routed().await;
                 }
                 self.sessions.update(&session.id, Session::conclusion).await.map(drop)
             }

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use crate::session::Lane;
 
-/// So many turns at a time.
+/// So many turns at a time. When ordinary work has them all, critical work gets up to a quarter more.
 pub struct Turns(Mutex<Queue>);
 
 /// Lower goes first: the rank, the round, and the order of arrival.
@@ -18,10 +18,11 @@ type Place = (bool, u64, u64);
 #[derive(Default)]
 struct Queue {
     size: usize,
-    taken: usize,
+    /// By rank, as is `round`.
+    taken: [usize; 2],
     waiting: BTreeMap<Place, oneshot::Sender<()>>,
     arrivals: u64,
-    /// For each rank, the round that is being served. A lane has one place in each round.
+    /// The round that is being served. A lane has one place in each round.
     round: [u64; 2],
     last_rounds: HashMap<Lane, u64>,
 }
@@ -60,11 +61,16 @@ impl Turns {
 }
 
 impl Turn<'_> {
+    /// Whether critical work has a turn beside this ordinary one.
+    pub fn is_outranked(&self) -> bool {
+        self.place.0 && self.turns.queue().taken[1] > 0
+    }
+
     /// Lets whatever has since come ahead of it go first.
     pub async fn give_way(&self) {
         let called = {
             let mut queue = self.turns.queue();
-            queue.taken -= 1;
+            queue.taken[usize::from(!self.place.0)] -= 1;
             queue.wait_at(self.place)
         };
         let _ = called.await;
@@ -75,7 +81,7 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut queue = self.turns.queue();
         if queue.waiting.remove(&self.place).is_none() {
-            queue.taken -= 1;
+            queue.taken[usize::from(!self.place.0)] -= 1;
             queue.serve();
         }
     }
@@ -83,7 +89,7 @@ impl Drop for Turn<'_> {
 
 impl Queue {
     fn next_place(&mut self, lane: &Lane) -> Place {
-        if self.waiting.is_empty() && self.taken == 0 {
+        if self.waiting.is_empty() && self.taken == [0, 0] {
             self.last_rounds.clear();
         }
         let current = self.round[usize::from(lane.critical)];
@@ -101,19 +107,21 @@ impl Queue {
     }
 
     fn serve(&mut self) {
-        while self.taken < self.size
-            && let Some(((ordinary, round, _), call)) = self.waiting.pop_first()
-        {
-            let current = &mut self.round[usize::from(!ordinary)];
-            (*current, self.taken) = (round.max(*current), self.taken + 1);
-            let _ = call.send(());
+        while let Some(next) = self.waiting.first_entry() {
+            let ((ordinary, round, _), [others, critical]) = (*next.key(), self.taken);
+            if others + critical >= self.size && (ordinary || critical >= self.size.div_ceil(4)) {
+                return;
+            }
+            let rank = usize::from(!ordinary);
+            (self.round[rank], self.taken[rank]) = (round.max(self.round[rank]), self.taken[rank] + 1);
+            let _ = next.remove().send(());
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use futures_util::future::join_all;
+    use futures_util::{FutureExt, future::join_all};
 
     use super::*;
 
@@ -127,5 +135,14 @@ mod tests {
         };
         join_all("nnnnnaabC".chars().map(work)).await;
         assert_eq!(*order.lock().unwrap(), "nCabnannn");
+    }
+
+    #[tokio::test]
+    async fn hung_ordinary_work_does_not_hold_up_critical_work() {
+        let (turns, lane) = (Turns::new(4), |critical| Lane { critical, rule: String::new() });
+        let (ordinary, critical) = (lane(false), lane(true));
+        let _hung = join_all((0..4).map(|_| turns.take(&ordinary))).await;
+        let taken = [&ordinary, &critical, &critical].map(|lane| turns.take(lane).now_or_never());
+        assert_eq!(taken.each_ref().map(Option::is_some), [false, true, false]);
     }
 }

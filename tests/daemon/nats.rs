@@ -26,11 +26,10 @@ fn numbered(number: usize) -> Value {
     json!({"alertname": "Numbered", "instance": "elsewhere.invalid", "number": number.to_string()})
 }
 
-async fn all_acknowledged(context: &jetstream::Context, consumers: usize) {
+async fn all_acknowledged(context: &jetstream::Context) {
     until("every message to be acknowledged", async || {
         let all: Vec<_> = context.get_stream("ALERTS").await.ok()?.consumers().try_collect().await.ok()?;
-        (all.len() == consumers && all.iter().all(|info| info.num_pending == 0 && info.num_ack_pending == 0))
-            .then_some(())
+        (all.len() == 1 && all.iter().all(|info| info.num_pending == 0 && info.num_ack_pending == 0)).then_some(())
     })
     .await;
 }
@@ -45,12 +44,12 @@ async fn it_waits_for_the_server_and_an_alert_on_three_paths_is_one() {
     assert_eq!(stanch.metric("stanch_nats_up").await, 0.0);
 
     nats.start("").await;
-    stanch.logs("reading alerts.> from the NATS stream ALERTS").await;
+    stanch.logs("reading the NATS stream ALERTS").await;
     let context = jetstream::new(nats.client().await);
     for message in [body(alert()), json!([{"labels": alert()}]).to_string().into()] {
         context.publish("alerts.prod", message).await.unwrap().await.unwrap();
     }
-    all_acknowledged(&context, 1).await;
+    all_acknowledged(&context).await;
     let id = stanch.alerts().await[0]["session"].as_str().unwrap().to_owned();
     stanch.push(json!([{"labels": alert()}])).await;
     assert_eq!(stanch.fire(alert()).await, id);
@@ -72,7 +71,7 @@ async fn an_unreadable_message_is_kept_with_its_reason_and_other_subjects_are_le
     }
     let mut stanch = reading(&nats, json!({"subjects": ["alerts.a", "alerts.b"]}));
     stanch.start().await;
-    all_acknowledged(&context, 2).await;
+    all_acknowledged(&context).await;
     let alerts = stanch.alerts().await;
     assert_eq!(alerts.len(), 2);
     assert_says(
@@ -118,7 +117,7 @@ async fn nothing_acknowledged_is_lost_when_either_side_is_killed() {
         () = publish => {}
         () = faults => {}
     }
-    all_acknowledged(&context, 1).await;
+    all_acknowledged(&context).await;
     let stored: Vec<_> =
         stanch.alerts().await.iter().map(|alert| alert["labels"]["number"].as_str().unwrap().to_owned()).collect();
     let distinct = BTreeSet::from_iter(stored.iter().cloned());
@@ -235,7 +234,7 @@ async fn tls_checks_the_server_and_shows_a_certificate() {
     nats.start("tls {cert_file: server.pem, key_file: server.key, ca_file: ca.pem, verify: true}").await;
     let tls = |ca: &str| json!({"tls": {"ca": nats.path(ca), "certificate": nats.path("client.pem"), "key": nats.path("client.key")}});
     for (config, words) in [
-        (tls("ca.pem"), "reading alerts.> from the NATS stream"),
+        (tls("ca.pem"), "reading the NATS stream"),
         (tls("other.pem"), "invalid peer certificate"),
         (json!({"tls": {"ca": nats.path("ca.pem")}}), "must wait: cannot connect"),
     ] {
@@ -243,4 +242,71 @@ async fn tls_checks_the_server_and_shows_a_certificate() {
         stanch.start().await;
         stanch.logs(words).await;
     }
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn a_backlog_keeps_its_order_across_subjects_and_new_subjects_replay_nothing() {
+    let mut nats = Nats::new();
+    nats.start("").await;
+    let context = nats.make_stream("ALERTS", "alerts.>").await;
+    let publish = async |subject: &'static str, body: Value| {
+        context.publish(subject, body.to_string().into()).await.unwrap().await.unwrap()
+    };
+    for (number, (status, subject)) in
+        (0..300).flat_map(|number| [("firing", "alerts.on"), ("resolved", "alerts.off")].map(|sent| (number, sent)))
+    {
+        publish(subject, json!({"alerts": [{"status": status, "labels": numbered(number)}]})).await;
+    }
+    // It fired when it was published, and its end passes before stanch starts.
+    let end = stanch::period::Period::seconds(1).after(jiff::Timestamp::now());
+    publish("alerts.on", json!([{"labels": alert(), "endsAt": end}])).await;
+    publish("alerts.on", json!([{"labels": alert()}])).await;
+    stanch::period::sleep_until(end).await;
+    let mut stanch = reading(&nats, json!({"subjects": ["alerts.on", "alerts.off"]}));
+    stanch.start().await;
+    all_acknowledged(&context).await;
+
+    stanch.config["nats"]["subjects"] = json!(["alerts.*"]);
+    stanch.reload().await;
+    until("a new reader", async || (stanch.read("log").matches("reading the NATS stream").count() == 2).then_some(()))
+        .await;
+    publish("alerts.new", json!([{"labels": numbered(300)}])).await;
+    let alerts = until("the last alert", async || {
+        Some(stanch.alerts().await).filter(|alerts| alerts[0]["labels"] == numbered(300))
+    })
+    .await;
+    assert_eq!((alerts.len(), alerts.iter().filter(|alert| alert["status"] == "firing").count()), (302, 2));
+
+    stanch.config["nats"]["subjects"] = json!(["other.>"]);
+    stanch.write_config();
+    assert_says(&stanch.cli(&["check", "--live"]).await.stderr, &["holds alerts.>, and not other.>"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn of_a_work_queue_it_takes_only_its_own_subject() {
+    let mut nats = Nats::new();
+    nats.start("").await;
+    let (context, retention) = (jetstream::new(nats.client().await), jetstream::stream::RetentionPolicy::WorkQueue);
+    let queue = jetstream::stream::Config {
+        name: "ALERTS".into(),
+        subjects: vec!["work.>".into()],
+        retention,
+        ..Default::default()
+    };
+    let queue = context.create_stream(queue).await.unwrap();
+    for subject in ["work.alerts", "work.others"] {
+        context.publish(subject, body(numbered(1))).await.unwrap().await.unwrap();
+    }
+    let mut stanch = reading(&nats, json!({"subjects": ["work.alerts", "work.more"]}));
+    stanch.start().await;
+    stanch.logs("is a work queue").await;
+    stanch.config["nats"]["subjects"] = json!(["work.alerts"]);
+    stanch.reload().await;
+    all_acknowledged(&context).await;
+    assert_eq!(
+        (stanch.alerts().await.len(), queue.get_raw_message(2).await.unwrap().subject.as_str()),
+        (1, "work.others")
+    );
 }

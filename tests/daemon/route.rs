@@ -126,10 +126,10 @@ async fn route_shows_maintenance_windows_in_their_own_zone() {
 async fn check_warns_of_a_rule_that_can_never_match() {
     let stanch = Stanch::new();
     stanch.write_config();
-    let never = "  - {name: late, match: [severity=page, team=db], ignore: true}\n  - {name: both, match: [team=a, team=b], ignore: true}\n";
+    let never = "  - {name: late, match: [severity=page, team=db], ignore: true}\n  - {name: both, match: [team=a, team=b], ignore: true}\n  - {name: beat, match: [alertname=Watchdog], playbook: host}\n";
     stanch.write("rules/own.yaml", &format!("{RULES}{never}"));
     let checked = stanch.cli(&["check"]).await;
-    assert_eq!((checked.status, checked.stdout.matches("warning").count()), (0, 2));
+    assert_eq!((checked.status, checked.stdout.matches("warning").count()), (0, 3));
     assert_says(
         &checked.stdout,
         &[
@@ -198,4 +198,28 @@ async fn the_schemas_take_every_shipped_file_and_refuse_a_misspelt_key() {
         sound.iter().for_each(|text| assert_eq!(fault(text), None));
         assert!(fault(wrong).is_some(), "{wrong}");
     }
+}
+
+#[tokio::test]
+async fn a_listed_bystander_never_stands_in_for_an_unlisted_victim() {
+    let mut stanch = Stanch::new();
+    stanch.config["hosts"][0]["match"] = json!(["*.test"]);
+    stanch.write_config();
+    stanch.write(
+        "rules/own.yaml",
+        "rules: [{name: db, match: ['n!=\"\"'], playbook: host, target: 'host/db-{{ labels.n }}.test'}]",
+    );
+    let alerts = [
+        json!({"alertname": "NodeClockSkew", "instance": "192.0.2.1:9100", "node": "worker.test"}),
+        json!({"alertname": "BlackboxProbeFailed", "instance": "https://shop.invalid/", "node": "worker.test"}),
+        json!({"alertname": "DiskFull", "exported_instance": "batch.invalid", "node": "worker.test"}),
+        json!({"n": "1@web"}),
+    ];
+    stanch.write(
+        "alerts.json",
+        &alerts.map(|labels| json!({"labels": labels})).into_iter().collect::<Value>().to_string(),
+    );
+    let hosts: Value =
+        route(&stanch, &["alerts.json"]).await.iter().map(|line| line["target"]["host"].clone()).collect();
+    assert_eq!(hosts, json!(["worker.test", "shop.invalid", "batch.invalid", null]));
 }

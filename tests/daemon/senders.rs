@@ -196,3 +196,10 @@ async fn prometheus_and_its_alertmanager_both_deliver_and_make_one_alert_across_
     drop(prometheus);
     assert_says(&stanch.ends(&id, "resolved").await, &["no resolution came"]);
 }
+
+#[tokio::test]
+async fn an_alert_that_grafana_first_raised_for_no_data_is_worked_on_once_it_is_real() {
+    let stanch = started(broken()).await;
+    stanch.send(json!([{"labels": alert(), "annotations": {"grafana_state_reason": "NoData"}}])).await;
+    stanch.approval(&stanch.fire(alert()).await).await;
+}

@@ -88,7 +88,6 @@ async fn auto_asks_a_person_when_alertmanager_cannot_be_asked() {
     stanch.start().await;
     let id = stanch.fire(alert()).await;
     stanch.approval(&id).await;
-    assert_says(&stanch.cli(&["silence", &id]).await.stderr, &["Nothing was silenced"]);
     assert_eq!(runs(&stanch), 0);
     stanch.approve(&id).await;
     assert_says(&stanch.ends(&id, "fixed").await, &["Approval needed, since Alertmanager could not be asked"]);
@@ -124,7 +123,7 @@ async fn with_no_alertmanager_stanch_keeps_the_silence_until_it_ends_or_is_lifte
     stanch.start().await;
     let id = stanch.fire(alert()).await;
     stanch.approval(&id).await;
-    assert_says(&stanch.cli(&["silence", &id]).await.stdout, &["are silenced until"]);
+    assert_says(&stanch.cli(&["silence", &id]).await.stdout, &["are silenced by alice until"]);
     assert_says(&stanch.ends(&id, "cancelled").await, &["alice silenced the alert. Nothing was run."]);
     stanch.kill_9().await;
     stanch.start().await;
@@ -133,11 +132,27 @@ async fn with_no_alertmanager_stanch_keeps_the_silence_until_it_ends_or_is_lifte
     assert_says(stanch.alerts().await[0]["reason"].as_str().unwrap(), &["alice silenced the alert until"]);
 
     assert_eq!(stanch.cli(&["silence", &id, "--lift"]).await.status, 0);
-    let id = stanch.fire(alert()).await;
-    stanch.approval(&id).await;
-    stanch.cli(&["silence", &id, "--for", "3s"]).await;
-    stanch.resolve(alert()).await;
-    stanch.send(json!([{"labels": alert()}])).await;
-    until("the silence to end", async || (stanch.get("/api/approvals").await["total"] == 1).then_some(())).await;
+    let asks = async |change: usize| {
+        until("its next approval", async || {
+            (stanch.session(&id).await["approval"] == format!("{id}-{change}")).then_some(())
+        })
+        .await
+    };
+    asks(2).await;
+    stanch.cli(&["silence", &id, "--for", "2s"]).await;
+    asks(3).await;
     assert_eq!(runs(&stanch), 0);
+}
+
+#[tokio::test]
+async fn a_flapping_alert_can_be_silenced_between_firings_and_while_alertmanager_is_down() {
+    let mut stanch = broken();
+    stanch.config["alertmanager"] = json!({"url": format!("http://127.0.0.1:{}", free_port())});
+    stanch.start().await;
+    let id = stanch.fire(alert()).await;
+    stanch.resolve(alert()).await;
+    stanch.ends(&id, "resolved").await;
+    assert_says(&stanch.cli(&["silence", &id]).await.stdout, &["in stanch alone: Alertmanager still pages"]);
+    stanch.send(json!([{"labels": alert()}])).await;
+    assert_says(stanch.alerts().await[0]["reason"].as_str().unwrap(), &["alice silenced"]);
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    fixture::{alert, assert_says, broken, card_saying, started},
+    fixture::{alert, assert_says, broken, broken_with, card_saying, runs, started},
     support::{
         daemon::{ALICE, Stanch, VIEWER},
         slack::FakeSlack,
@@ -31,6 +31,7 @@ fn firing(labels: impl IntoIterator<Item = Value>) -> Value {
 }
 
 async fn held(stanch: &Stanch) -> usize {
+    stanch.routed().await;
     stanch.get("/api/storms").await["items"]
         .as_array()
         .unwrap()
@@ -71,7 +72,10 @@ async fn one_trouble_under_many_names_is_one_storm() {
     for by_host in [true, false] {
         let (stanch, mut alerts) =
             (started(fleet()).await, Vec::from_iter((0..30).flat_map(|host| (0..10).map(move |name| (host, name)))));
-        alerts.sort_by_key(|(host, name)| if by_host { *host } else { *name });
+        if !by_host {
+            fastrand::Rng::with_seed(1).shuffle(&mut alerts);
+            alerts.sort_by_key(|(_, name)| *name);
+        }
         stanch.send(firing(alerts.into_iter().map(|(host, name)| on(host, &format!("Symptom{name}"))))).await;
         assert_eq!((held(&stanch).await, &stanch.get("/api/storms").await["total"]), (25, &json!(1)));
         assert_eq!(stanch.get("/api/sessions").await["total"], 5);
@@ -148,6 +152,9 @@ async fn an_alert_that_flaps_rejoins_its_session_and_its_thread_stays_short() {
         (3, 1)
     );
     assert_says(&all, &["Firing again", "It keeps coming back"]);
+    let calls =
+        slack.messages().into_iter().filter(|reply| reply.thread_ts.is_some() && reply.all_text().contains(ALICE));
+    assert_eq!(calls.count(), 2);
 }
 
 #[tokio::test]
@@ -164,4 +171,89 @@ async fn a_flap_does_not_bring_back_the_sessions_other_alerts() {
         stanch.fire(named(name)).await;
     }
     assert_eq!(stanch.session(&id).await["events"].to_string().matches("\"reopened\"").count(), 1);
+}
+
+#[tokio::test]
+async fn alerts_that_come_one_at_a_time_go_on_with_their_hosts_sessions() {
+    let stanch = fleet();
+    stanch.write("work/state", "ok\n");
+    let stanch = started(stanch).await;
+    for (number, part) in (0..7).flat_map(|number| (0..5).map(move |part| (number, part))) {
+        stanch.send(firing([json!({"alertname": "Broken", "instance": host(number), "part": part.to_string()})])).await;
+        if let Some(id) = stanch.alerts().await[0]["session"].as_str() {
+            stanch.wait_for(id, "done").await;
+        }
+    }
+    assert_eq!((&stanch.get("/api/sessions").await["total"], held(&stanch).await), (&json!(7), 2));
+}
+
+#[tokio::test]
+async fn many_names_in_no_order_share_one_digest_and_one_allowance() {
+    let (stanch, mut alerts) =
+        (started(fleet()).await, Vec::from_iter((0..100).flat_map(|host| (0..10).map(move |name| (host, name)))));
+    fastrand::Rng::with_seed(1).shuffle(&mut alerts);
+    stanch.send(firing(alerts.into_iter().map(|(host, name)| on(host, &format!("Symptom{name}"))))).await;
+    stanch.routed().await;
+    assert_eq!(stanch.get("/api/storms").await["total"], 1);
+    assert!(stanch.get("/api/sessions").await["total"].as_u64().unwrap() <= 20);
+}
+
+#[tokio::test]
+async fn blips_that_resolve_in_the_queue_use_up_no_allowance() {
+    let mut stanch = fleet();
+    stanch.config["limits"] = json!({"sessions_per_minute": 1});
+    stanch.start().await;
+    stanch.wait_for(&stanch.fire(on(0, "First")).await, "done").await;
+    for status in ["firing", "resolved"] {
+        stanch.send((1..6).map(|number| json!({"status": status, "labels": on(number, "Broken")})).collect()).await;
+    }
+    stanch.fire(on(6, "Broken")).await;
+    assert_eq!(held(&stanch).await, 0);
+}
+
+#[tokio::test]
+async fn a_storm_that_returns_gets_no_more_sessions() {
+    let mut stanch = fleet();
+    stanch.config["limits"] = json!({"storm": {"window": "2s"}});
+    stanch.start().await;
+    stanch.send(firing((0..20).map(|number| on(number, "Broken")))).await;
+    stanch.approval(&stanch.fire(on(4, "Broken")).await).await;
+    until("all five to ask", async || (stanch.get("/api/approvals").await["total"] == 5).then_some(())).await;
+    stanch.send((0..20).map(|number| json!({"status": "resolved", "labels": on(number, "Broken")})).collect()).await;
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    stanch.send(firing((0..20).rev().map(|number| on(number, "Broken")))).await;
+    assert_eq!((held(&stanch).await, &stanch.get("/api/sessions").await["total"]), (15, &json!(5)));
+}
+
+#[tokio::test]
+async fn a_flapping_alert_does_not_fill_its_session() {
+    let stanch = started(broken()).await;
+    let (id, flapping) = (stanch.fire(alert()).await, json!({"alertname": "Flaps", "instance": "localhost"}));
+    stanch.approval(&id).await;
+    stanch
+        .send(
+            (0..80)
+                .map(|turn| json!({"status": if turn % 2 == 0 { "firing" } else { "resolved" }, "labels": flapping}))
+                .collect(),
+        )
+        .await;
+    assert_eq!(stanch.fire(json!({"alertname": "Other", "instance": "localhost"})).await, id);
+}
+
+#[tokio::test]
+async fn auto_does_not_run_what_a_person_rejected_when_the_alert_comes_back() {
+    for flap in ["30m", "0s"] {
+        let mut stanch = broken_with(json!({}), json!({"autonomy": "auto"}));
+        stanch.config["limits"] = json!({"flap": flap});
+        stanch.start().await;
+        stanch.cli(&["pause"]).await;
+        let id = stanch.fire(alert()).await;
+        stanch.wait_for(&id, "waiting").await;
+        stanch.cli(&["reject", &id]).await;
+        stanch.ends(&id, "rejected").await;
+        stanch.cli(&["resume"]).await;
+        stanch.resolve(alert()).await;
+        stanch.approval(&stanch.fire(alert()).await).await;
+        assert_eq!(runs(&stanch), 0);
+    }
 }

@@ -85,14 +85,15 @@ async fn in_a_window_a_rule_holds_back_and_afterwards_the_alert_gets_its_turn() 
 }
 
 #[tokio::test]
-async fn a_window_that_opens_while_an_approval_waits_calls_the_change_off() {
+async fn a_window_that_opens_while_an_approval_waits_puts_the_change_off_until_it_closes() {
     let mut stanch = started(broken()).await;
     let id = stanch.fire(alert()).await;
     stanch.approval(&id).await;
-    stanch.config["defaults"]["maintenance"] = window(600, "observe");
+    stanch.config["defaults"]["maintenance"] = window(8, "observe");
     stanch.reload().await;
     stanch.approve(&id).await;
     assert_says(&stanch.ends(&id, "cancelled").await, &["maintenance window"]);
+    until("a new approval", async || (stanch.session(&id).await["approval"] == format!("{id}-2")).then_some(())).await;
     assert_eq!(runs(&stanch), 0);
 }
 

@@ -180,9 +180,13 @@ impl Stanch {
         assert_eq!(status, 200, "{body}");
     }
 
+    pub async fn routed(&self) {
+        until("routing", async || (self.metric("stanch_inbox_backlog").await == 0.0).then_some(())).await;
+    }
+
     /// All of them, newest first.
     pub async fn alerts(&self) -> Vec<Value> {
-        until("routing", async || (self.metric("stanch_inbox_backlog").await == 0.0).then_some(())).await;
+        self.routed().await;
         let (mut alerts, mut after) = (Vec::new(), Some(String::new()));
         while let Some(cursor) = after {
             let mut page = self.get(&format!("/api/alerts?limit=1000{cursor}")).await;

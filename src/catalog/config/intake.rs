@@ -16,6 +16,7 @@ use crate::{
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend("required" = ["token"]))]
 pub struct Webhook {
     /// Required. Senders give it as a bearer token or a basic-auth password, or sign with it.
     pub token: Option<Secret>,

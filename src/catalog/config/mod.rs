@@ -29,6 +29,7 @@ use crate::period::Period;
 /// stanch's config. Relative paths start at this file's folder.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend("required" = ["webhook"]))]
 pub struct Config {
     /// The address for the webhook and the API.
     pub listen: SocketAddr,

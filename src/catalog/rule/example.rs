@@ -38,7 +38,8 @@ impl Example {
 
     fn check_target(&self, rule: &Rule) -> Result<(), (String, &'static str)> {
         let Some(expected) = &self.target else { return Ok(()) };
-        let found = rule.own_target(&self.labels).unwrap_or_else(|| Subject(&self.labels).target().map_err(Into::into));
+        let found =
+            rule.own_target(&self.labels).unwrap_or_else(|| Subject::of(&self.labels).target().map_err(Into::into));
         let target = found.as_ref().unwrap_or(&Target::None);
         if target == expected || *target == expected.without_cluster() {
             return Ok(());

@@ -1,7 +1,7 @@
 //! Finds rules that can never take an alert. It reports only what it can prove.
 
-use super::Rule;
-use crate::alert::Matcher;
+use super::{Known, Rule};
+use crate::alert::{Alert, Matcher};
 
 /// The cause, and its fix.
 pub fn why_never(rule: &Rule, earlier: &[Rule]) -> Option<(String, &'static str)> {
@@ -15,6 +15,18 @@ pub fn why_never(rule: &Rule, earlier: &[Rule]) -> Option<(String, &'static str)
         format!("the earlier rule `{}` takes every alert that it would", earlier.name),
         "move this rule up, or narrow that one",
     ))
+}
+
+/// For a rule with a playbook: why none of its alerts can get a session, and the fix.
+pub fn why_no_session(rule: &Rule, known: &Known) -> Option<(String, &'static str)> {
+    rule.playbook.as_ref()?;
+    let is_monitorings =
+        |name: &String| Alert::firing([("alertname".into(), name.clone())].into()).is_about_monitoring().is_some();
+    if values(rule, "alertname").is_some_and(|mut names| names.all(is_monitorings)) {
+        return Some(("its alerts are about the monitoring itself".into(), "remove it"));
+    }
+    let target = rule.target.as_ref()?.fixed().filter(|target| target.host().is_some())?;
+    known.inventory.place(known.config, &target).err().map(|why| (why, "add it there, or correct `target`"))
 }
 
 fn about<'a>(rule: &'a Rule, name: &'a str) -> impl Iterator<Item = &'a Matcher> {

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(super) use index::Index;
-pub(super) use lint::why_never;
+pub(super) use lint::{why_never, why_no_session};
 pub use time::{Lull, OpenWindow, Schedule};
 pub use written::Defaults;
 pub(super) use written::{Known, RuleFile};

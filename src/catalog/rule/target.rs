@@ -36,10 +36,25 @@ impl TargetTemplate {
         Ok(template)
     }
 
+    fn is_one_value(&self) -> bool {
+        self.source
+            .strip_prefix("host/{{")
+            .and_then(|rest| rest.strip_suffix("}}"))
+            .is_some_and(|inner| !inner.contains("{{"))
+    }
+
+    /// If it uses no label.
+    pub fn fixed(&self) -> Option<Target> {
+        self.render(&Labels::new()).ok().filter(|_| !self.source.contains('{'))
+    }
+
     pub fn render(&self, labels: &Labels) -> Result<Target, String> {
         let written = Renderer::of_labels(labels).text(&self.source).map_err(|error| error.to_string())?;
         let target = match written.strip_prefix("host/") {
-            Some(address) if self.kind == TargetKind::Host => HostName::from_address(address).map(Target::Host),
+            // Read as a URL, a value among fixed text could cut that text off.
+            Some(address) if self.kind == TargetKind::Host && self.is_one_value() => {
+                HostName::from_address(address).map(Target::Host)
+            }
             // Nor can a label add a cluster.
             _ => written.parse().ok().filter(|_| written.contains('@') == self.source.contains('@')),
         };

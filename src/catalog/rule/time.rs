@@ -1,19 +1,19 @@
 //! A rule's times: the schedule on which it runs, and the windows in which it holds back.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Autonomy, Rule, Settings};
 use crate::{
-    alert::{Labels, Matcher, Target},
+    alert::{Labels, Matcher, Reason, ReasonKind, Target},
     catalog::cron::{Cron, Zone},
     period::Period,
     text,
 };
 
+/// Of one window with itself. Past this, its end is given too early, and is then worked out again.
+const MAX_OVERLAPS: usize = 24;
 const SCHEDULE_LABEL: &str = "schedule";
 const TARGET_LABEL: &str = "target";
 
@@ -107,16 +107,18 @@ impl Rule {
     /// The strictest that is open at that time.
     pub fn window_at(&self, time: Timestamp) -> Option<OpenWindow<'_>> {
         let open = |window: &Window| {
-            let opened =
-                window.cron.next_after(window.length.before(time), &window.zone).filter(|opened| *opened <= time)?;
+            let next =
+                |after: &Timestamp| window.cron.next_after(*after, &window.zone).filter(|opened| *opened <= time);
+            let opened = std::iter::successors(next(&window.length.before(time)), next).take(MAX_OVERLAPS).last()?;
             Some(OpenWindow { then: window.then, until: window.length.after(opened), rule: &self.name })
         };
         self.maintenance.iter().filter_map(open).max()
     }
 }
 
-impl fmt::Display for OpenWindow<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the rule `{}` is in a maintenance window until {}", self.rule, text::utc(self.until))
+impl OpenWindow<'_> {
+    pub fn reason(&self) -> Reason {
+        let words = format!("the rule `{}` is in a maintenance window until {}", self.rule, text::utc(self.until));
+        Reason { until: Some(self.until), ..ReasonKind::Maintenance.because(words) }
     }
 }
