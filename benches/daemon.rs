@@ -20,6 +20,7 @@ use support::{
     cluster::Namespace,
     daemon::{Stanch, WEBHOOK_TOKEN},
     host::LabHost,
+    model::{Reply, ScriptedModel},
     monitoring::Alertmanager,
     nats::Nats,
     slack::{FakeSlack, Message},
@@ -60,6 +61,12 @@ async fn main() {
     }
     if wanted("nats") {
         from_nats().await;
+    }
+    if wanted("model") {
+        five_steps().await;
+        for megabytes in [20, 200] {
+            big_log(megabytes).await;
+        }
     }
 }
 
@@ -164,12 +171,7 @@ async fn intake(per_request: usize) {
     let mut stanch = Stanch::new();
     stanch.start().await;
     let (ours, routed) = load_and_route(&stanch, per_request).await;
-    let status = std::fs::read_to_string(format!("/proc/{}/status", stanch.pid())).unwrap();
-    let peak_mib = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok())
-        .unwrap()
-        / 1024;
+    let peak_mib = stanch.peak_mib();
     stanch.kill_9().await;
 
     let alertmanager = Alertmanager::start_discarding().await;
@@ -304,4 +306,51 @@ async fn load(url: &str, per_request: usize) -> f64 {
     }))
     .await;
     ALERTS as f64 / began.elapsed().as_secs_f64()
+}
+
+/// A daemon whose playbook has no probes, and whose model runs these commands, one a turn, and then reports.
+async fn with_a_model(commands: &[&str]) -> (Stanch, ScriptedModel) {
+    let read = |command| Reply::call("ssh_execute", json!({"command": command, "reason": "Look"}));
+    let turns = commands.iter().map(read).chain([Reply::call("report", json!({"cause": "It is fine."}))]);
+    let (mut stanch, model) = (Stanch::new(), ScriptedModel::turns(turns.collect()).await);
+    stanch.write("playbooks/bare.yaml", "{name: bare, target: host}");
+    stanch.write("rules/bare.yaml", "rules: [{name: bare, match: ['alertname=Bare'], playbook: bare}]");
+    stanch.config["limits"] = no_storms();
+    stanch.config["limits"]["model_requests_per_minute"] = json!(100_000);
+    stanch.use_model(&model);
+    stanch.start().await;
+    (stanch, model)
+}
+
+/// From sending the webhook to the session's last event.
+async fn investigate(stanch: &Stanch, run: usize) -> Duration {
+    let began = jiff::Timestamp::now();
+    let id = stanch.fire(json!({"alertname": "Bare", "instance": "localhost", "run": run.to_string()})).await;
+    let session = stanch.wait_for(&id, "done").await;
+    assert_eq!(session["outcome"], "diagnosed");
+    let ended = session["events"].as_array().unwrap().last().unwrap()["at"].as_str().unwrap();
+    began.duration_until(ended.parse().unwrap()).unsigned_abs()
+}
+
+async fn five_steps() {
+    let (stanch, model) = with_a_model(&["uptime", "df -h", "free -m", "uname -a", "cat /proc/loadavg"]).await;
+    let mut times = Vec::new();
+    for run in 0..RUNS {
+        times.push(investigate(&stanch, run).await);
+    }
+    report("an investigation of five steps", times);
+    let bytes = model.requests().iter().map(|request| request.bytes).sum::<usize>() / RUNS;
+    println!("  {bytes} bytes sent in each; peak {} MiB", stanch.peak_mib());
+}
+
+async fn big_log(megabytes: usize) {
+    let line =
+        |number: usize| format!("2027-01-02T03:{number} INFO served GET /api/cart/{number} in {} ms\n", number % 90);
+    let (lines, log) = (String::from_iter((0..15_000).map(line)), tempfile::NamedTempFile::new().unwrap());
+    let half = lines.repeat(megabytes * 500_000 / lines.len());
+    std::fs::write(&log, format!("{half}FATAL the ledger is corrupt\n{half}")).unwrap();
+    let (stanch, model) = with_a_model(&[&format!("cat {}", log.path().display())]).await;
+    let (took, sent) = (investigate(&stanch, 0).await, &model.requests()[1]);
+    assert!(sent.last_text().contains("FATAL the ledger"));
+    println!("a log of {megabytes} MB: {took:.1?}, {} bytes sent, peak {} MiB", sent.bytes, stanch.peak_mib());
 }

@@ -38,10 +38,13 @@ people:
 
 # Without a model, the playbooks' findings make the diagnosis.
 #model:
-#  api: openai-chat
+#  api: openai-responses          # or anthropic; or openai-chat, for most others
 #  url: https://api.openai.com/v1
 #  name: gpt-4.1
 #  key: {env: OPENAI_API_KEY}
+
+# With this, the thread gets a chart, the model can query metrics, and a fix must clear its alert.
+#prometheus: {url: http://127.0.0.1:9090}
 
 # Your own rules come before the built-in ones.
 rules: [rules]

@@ -9,6 +9,8 @@ oauth_config:
   scopes:
     bot:
       - chat:write
+      # For the chart.
+      - files:write
       # To hear replies in its threads, in public and private channels.
       - channels:history
       - groups:history

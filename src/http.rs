@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, Response, redirect};
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use reqwest::{Client, Response, header::HeaderMap, redirect};
 use url::Url;
 
-use crate::{alert::HostName, text};
+use crate::{alert::HostName, catalog::Secret, period::Period, text};
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 
@@ -41,8 +43,19 @@ pub async fn body(mut response: Response) -> Result<Vec<u8>, String> {
     Ok(body)
 }
 
-pub fn retry_after(response: &Response) -> Option<Duration> {
-    response.headers().get("retry-after")?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+/// In milliseconds, in seconds, or as a date.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name| headers.get(name)?.to_str().ok();
+    let seconds =
+        |name, per_second: f64| Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? / per_second).ok();
+    let until_date =
+        || Some(Period::between(Timestamp::now(), jiff::fmt::rfc2822::parse(text("retry-after")?).ok()?.timestamp()).0);
+    seconds("retry-after-ms", 1000.0).or_else(|| seconds("retry-after", 1.0)).or_else(until_date)
+}
+
+/// `check` has refused any that cannot be one.
+pub fn headers(configured: &IndexMap<String, Secret>) -> HeaderMap {
+    configured.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.expose().parse().ok()?))).collect()
 }
 
 /// The innermost cause, without the URL, which may hold a key.

@@ -13,6 +13,7 @@ pub mod intake;
 pub mod loaded;
 pub mod metrics;
 pub mod model;
+pub mod output;
 pub mod period;
 pub mod policy;
 pub mod session;

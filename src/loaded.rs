@@ -1,20 +1,20 @@
 //! One loading of the config, with the clients that are made from it. A reload replaces it whole.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use tokio::sync::watch;
 
 use crate::{
     catalog::{Catalog, Config},
     model::Model,
-    tools::{Alertmanager, Prometheus, Tools},
+    tools::{Alertmanager, Tools},
 };
 
 pub struct Loaded {
     pub catalog: Arc<Catalog>,
     pub tools: Arc<Tools>,
-    pub model: Option<Model>,
-    pub prometheus: Option<Prometheus>,
+    /// By the names that rules use.
+    pub models: HashMap<String, Model>,
     pub alertmanager: Option<Alertmanager>,
 }
 
@@ -22,9 +22,11 @@ impl Loaded {
     pub fn new(catalog: Arc<Catalog>) -> Self {
         let config = &catalog.config;
         Self {
-            tools: Arc::default(),
-            model: config.model.clone().map(|model| Model::new(model, config.limits.model_timeout)),
-            prometheus: config.prometheus.clone().map(Prometheus::new),
+            tools: Arc::new(Tools::new(config)),
+            models: config
+                .all_models()
+                .map(|(name, model)| (name.into(), Model::new(name, model.clone(), config.limits.model_timeout)))
+                .collect(),
             alertmanager: config.alertmanager.clone().map(Alertmanager::new),
             catalog,
         }

@@ -1,6 +1,6 @@
 //! What `/metrics` shows. Every label's values are fixed in the source, so no alert can add a series.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, atomic::AtomicU64};
 
 use prometheus_client::{
     encoding::text::encode,
@@ -31,6 +31,7 @@ pub struct Metrics {
     pub decisions: By<Counter>,
     pub changes: Counter,
     pub tokens: Counter,
+    pub cost: Counter<f64, AtomicU64>,
     pub tokens_today: Gauge,
     pub token_budget: Gauge,
     pub health_checks: By<Counter>,
@@ -152,6 +153,7 @@ impl Metrics {
             ),
             changes: new.plain("changes", "Changes and undos that were started"),
             tokens: new.plain("model_tokens", "Tokens that the model used"),
+            cost: new.plain("model_cost", "What those cost, where prices are configured"),
             tokens_today: new.plain("model_tokens_today", "Tokens used since midnight UTC"),
             token_budget: new.plain("model_tokens_per_day", "The limit on those"),
             health_checks: new.by(

@@ -18,9 +18,6 @@ use crate::{
     tools::alertmanager::{Alertmanager, Silence, Suppression},
 };
 
-/// Each name costs a request. Once they have taken this long, only the silences that are already known count.
-const BUDGET: Duration = Duration::from_secs(1);
-
 /// By fingerprint.
 pub const OWN_SILENCES: Table<OwnSilence> = Table::new("silence");
 
@@ -38,7 +35,8 @@ pub struct Inquiry<'a> {
     silences: Option<Vec<Silence>>,
     /// By alert name.
     suppressed: HashMap<String, HashMap<Fingerprint, Suppression>>,
-    spent: Duration,
+    /// Each name costs a request. Once they have taken this long, only the silences that are already known count.
+    pub budget: Duration,
     /// Off once it has failed.
     pub asks_alertmanager: bool,
     /// Why it could not be asked.
@@ -52,7 +50,7 @@ impl<'a> Inquiry<'a> {
             store,
             silences: None,
             suppressed: HashMap::new(),
-            spent: Duration::ZERO,
+            budget: Duration::MAX,
             asks_alertmanager: true,
             failure: None,
         }
@@ -94,12 +92,12 @@ impl<'a> Inquiry<'a> {
         if let Some(silence) = silences.iter().find(|silence| silence.covers(&alert.labels)) {
             return Ok(Some(words(silence)));
         } else if !self.suppressed.contains_key(name) {
-            if self.spent > BUDGET {
+            if self.budget.is_zero() {
                 return Ok(None);
             }
             let began = Instant::now();
             self.suppressed.insert(name.into(), alertmanager.suppressed(name).await?);
-            self.spent += began.elapsed();
+            self.budget = self.budget.saturating_sub(began.elapsed());
         }
         let Some(Suppression { silenced_by, inhibited_by }) = self.suppressed[name].get(&alert.fingerprint) else {
             return Ok(None);

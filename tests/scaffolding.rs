@@ -231,8 +231,8 @@ mod scripted_model {
 
         for (request, param) in [
             (json!({"messages": messages}), "model"),
-            (with_tool("host.look", json!({"type": "string"})), "tools[0].function.name"),
-            (with_tool("look", json!({"type": "array"})), "tools[0].function.parameters"),
+            (with_tool("host.look", json!({"type": "string"})), "tools.name"),
+            (with_tool("look", json!({"type": "array"})), "tools.look"),
         ] {
             let (status, body) = complete(&model, KEY, request).await;
             assert_eq!((status, body["error"]["param"].as_str()), (400, Some(param)));

@@ -37,6 +37,30 @@ const OTHER_OBJECTS: &[&str] =
     &["cronjob", "replicaset", "horizontalpodautoscaler", "poddisruptionbudget", "resourcequota", "persistentvolume"];
 /// In a pod's name, these say that it reports on others.
 const REPORTERS: [&str; 3] = ["exporter", "kube-state-metrics", "pushgateway"];
+/// After `Node` or `Host`, these are node-exporter's alerts whatever its pod is called.
+const MACHINE_TOPICS: [&str; 21] = [
+    "Bonding",
+    "Clock",
+    "Conntrack",
+    "Cpu",
+    "CPU",
+    "Disk",
+    "File",
+    "High",
+    "Inodes",
+    "Memory",
+    "Network",
+    "Oom",
+    "OutOf",
+    "RAID",
+    "Software",
+    "Swap",
+    "System",
+    "TextFile",
+    "Unusual",
+    "Edac",
+    "Context",
+];
 /// Exporters that watch other machines: a word in their job or the alert's name, and the label that names the machine.
 const WATCHERS: [(&str, &str); 6] = [
     ("postgres", "server"),
@@ -92,7 +116,7 @@ impl<'a> Subject<'a> {
             self.machine()
         } else if self.is_in_kubernetes() {
             self.object()
-        } else if self.name.starts_with("Container") {
+        } else if self.starts_with_word(&["Container"]) {
             let machine = self.label(TRUE_HOST).or(self.label(HOST)).or(self.label(NODE));
             host(machine.ok_or("it is about a container, and its `instance` is only cAdvisor")?)
         } else {
@@ -108,7 +132,8 @@ impl<'a> Subject<'a> {
     }
 
     fn is_about_a_pod(&self) -> bool {
-        ["Pod", "Container", "CPUThrottling"].iter().any(|word| self.name.contains(word))
+        let is_whole = |rest: &str| !rest.strip_prefix('s').unwrap_or(rest).starts_with(char::is_lowercase);
+        ["Pod", "Container", "CPUThrottling"].iter().any(|word| self.name.split(word).skip(1).any(is_whole))
     }
 
     fn is_about_a_node(&self) -> bool {
@@ -117,11 +142,15 @@ impl<'a> Subject<'a> {
     }
 
     fn is_node_exporters(&self) -> bool {
+        let is_a_machines =
+            || self.name.get(4..).is_some_and(|rest| MACHINE_TOPICS.iter().any(|topic| rest.starts_with(topic)));
         let in_its_pod =
             || !self.job.contains("kube") && self.reporter().is_some_and(|pod| pod.contains("node-exporter"));
         self.job.contains("node-exporter")
             || in_its_pod()
-            || (!self.is_about_a_pod() && self.starts_with_word(&["Node", "Host"]))
+            || (!self.is_about_a_pod()
+                && self.starts_with_word(&["Node", "Host"])
+                && (is_a_machines() || self.label(POD) == self.reporter()))
     }
 
     fn is_a_probe(&self) -> bool {
@@ -150,7 +179,13 @@ impl<'a> Subject<'a> {
         let is_its =
             |(word, _): &&(&str, &str)| self.job.contains(word) || self.name.to_ascii_lowercase().starts_with(word);
         let label = WATCHERS.iter().filter(|(_, label)| self.labels.contains_key(*label)).find(is_its);
-        HostName::from_address(self.label(&[label?.1])?).filter(|host| !host.is_loopback())
+        // A prober's `instance` is usually what it probes, and `target` then only a name for people.
+        let is_the_prober = || {
+            self.label(&["instance"])
+                .is_none_or(|instance| [":9115", ":9427"].iter().any(|port| instance.ends_with(port)))
+        };
+        let (_, label) = label.filter(|(_, label)| *label != "target" || is_the_prober())?;
+        HostName::from_address(self.label(&[label])?).filter(|host| !host.is_loopback())
     }
 
     fn object(&self) -> Result<Target, &'static str> {
@@ -179,7 +214,7 @@ impl<'a> Subject<'a> {
     fn machine(&self) -> Result<Target, &'static str> {
         let (instance, named) = (self.label(&["exported_instance", "instance"]), self.label(HOST).or(self.label(NODE)));
         let is_loopback = instance.and_then(HostName::from_address).is_some_and(|host| host.is_loopback());
-        if let Some(watched) = self.watched().filter(|_| instance.is_none_or(|instance| !instance.contains("://"))) {
+        if let Some(watched) = self.watched().filter(|_| !self.is_node_exporters() && self.label(TRUE_HOST).is_none()) {
             return Ok(Target::Host(watched));
         } else if is_loopback && self.is_a_probe() && self.label(POD).is_some() {
             return Err("its `instance` is a pod's own loopback");
@@ -274,6 +309,20 @@ mod tests {
             ("job=postgres pod=pg-exporter-5d namespace=db server=localhost:5432".into(), None),
             ("alertname=PostgresqlDown instance=web-1:9187 server=db-1:5432".into(), Some("host/db-1")),
             ("alertname=PostgresqlDown instance=db-2:9187 server=/var/run/postgresql:5432".into(), Some("host/db-2")),
+            (
+                "alertname=HostOutOfDiskSpace job=consul-node-exporter instance=db-1:9100 node=web-1".into(),
+                Some("host/db-1"),
+            ),
+            ("job=blackbox instance=db-1:5432 target=primary".into(), Some("host/db-1")),
+            (
+                "alertname=NodeDown job=elasticsearch instance=192.0.2.1:9200 namespace=logs pod=es-0 node=a".into(),
+                Some("pod/logs/es-0"),
+            ),
+            (
+                "alertname=PodmanErrors namespace=monitoring pod=pushgateway-1 exported_instance=db-1".into(),
+                Some("host/db-1"),
+            ),
+            ("alertname=ContainerdDown instance=db-1:1338".into(), Some("host/db-1")),
             ("job=consul instance=web-1:9107 node=db-1".into(), Some("host/db-1")),
             ("job=blackbox instance=web-1:9115 target=db-1:22".into(), Some("host/db-1")),
             ("job=blackbox instance=http://localhost:8080/ pod=prober-1".into(), None),

@@ -86,6 +86,7 @@ impl Catalog {
         Ok(Site {
             target,
             place: self.inventory.place(&self.config, target)?,
+            config: &self.config,
             policy: &self.policy,
             redactor: &self.redactor,
         })

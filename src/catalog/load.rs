@@ -87,8 +87,9 @@ impl Catalog {
     pub fn borrow_model(&mut self, file: &Path) -> Result<(), Problems> {
         let (mut config, mut document) = read_config(file)?;
         protect_own_files(file, &mut config, &mut self.policy);
-        self.redactor = redactor(&mut config, folder_of(file), |at| at == "model.key", &mut document);
-        (self.config.model, self.config.limits) = (config.model, config.limits);
+        self.redactor = redactor(&mut config, folder_of(file), |at| at.starts_with("model."), &mut document);
+        let model = config.model.map(|model| config::Model { fallback: None, ..model });
+        (self.config.model, self.config.limits, self.config.language) = (model, config.limits, config.language);
         if document.problems.is_empty() { Ok(()) } else { Err(Problems(document.problems)) }
     }
 }
@@ -110,6 +111,7 @@ fn read_config(file: &Path) -> Result<(Config, Document), Problems> {
     for file in config.nats.iter_mut().filter_map(|nats| nats.tls.as_mut()).flat_map(|tls| tls.files_mut()) {
         *file = folder.join(&*file);
     }
+    config.mcp.values_mut().for_each(|server| server.folder = folder.into());
     Ok((config, document))
 }
 
@@ -157,10 +159,28 @@ fn redactor(config: &mut Config, folder: &Path, wanted: fn(&str) -> bool, docume
     // Local servers take any key, and people write `ollama` or `not-needed`; hiding that word would garble alerts.
     let is_placeholder =
         |key: &str| key.len() <= 10 && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
-    secrets.retain(|(at, secret)| !(at == "model.key" && is_placeholder(secret.expose())));
-    Redactor::new(secrets.iter().map(|(_, secret)| secret.expose())).with_patterns(patterns)
+    // Nor is a tenant's name or an API's version a secret.
+    let is_plain = |name: &str| {
+        !["key", "token", "secret", "pass", "auth", "cookie", "credential"]
+            .iter()
+            .any(|word| name.to_lowercase().contains(word))
+    };
+    secrets.retain(|(at, secret)| match setting_at(at) {
+        Some(name) => !(secret.is_inline() && is_plain(name)),
+        None => !(at.starts_with("model") && is_placeholder(secret.expose())),
+    });
+    let without_scheme = secrets
+        .iter()
+        .filter(|(at, _)| at.contains(".headers."))
+        .filter_map(|(_, secret)| Some(secret.expose().split_once(' ')?.1));
+    Redactor::new(secrets.iter().map(|(_, secret)| secret.expose()).chain(without_scheme)).with_patterns(patterns)
+}
+
+/// The name of the header or variable, if that is what is there.
+fn setting_at(at: &str) -> Option<&str> {
+    at.split_once(".headers.").or(at.split_once(".env.")).map(|(_, name)| name)
 }
 
 fn goes_in_a_header(at: &str) -> bool {
-    !(at.starts_with("hosts") || at.starts_with("nats") || at.ends_with("password"))
+    !(at.starts_with("hosts") || at.starts_with("nats") || at.ends_with("password") || setting_at(at).is_some())
 }

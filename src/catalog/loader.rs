@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 use super::{
     Config, Playbook, Problem, Problems, Rule, built_in,
     inventory::Inventory,
-    playbook::TargetKind,
+    playbook::{Runbook, TargetKind},
     playbook_check,
     rule::{self, Known, RuleFile},
     yaml::Document,
@@ -24,6 +24,8 @@ use crate::{
     text,
 };
 
+/// It goes to the model whole.
+const MAX_RUNBOOK_BYTES: u64 = 32 << 10;
 const MAX_FILE_BYTES: u64 = 8 << 20;
 
 /// Every playbook's name, with its kind of target unless it is too faulty to tell.
@@ -97,7 +99,7 @@ impl<'a> Loader<'a> {
         let mut playbooks = built_in.clone();
         let mut names = Vec::new();
         for mut document in self.documents("playbooks", &self.config.playbooks) {
-            if let Some(playbook) =
+            if let Some(mut playbook) =
                 document.read::<Playbook>().and_then(|own| built_in::with_its_base(own, &built_in, &mut document))
             {
                 if names.contains(&playbook.name) {
@@ -107,6 +109,7 @@ impl<'a> Loader<'a> {
                         "rename one of them",
                     );
                 }
+                self.read_runbook(&mut playbook, redactor, &mut document);
                 playbook_check::check(&playbook, policy, redactor, &mut document);
                 playbooks.insert(playbook.name.clone(), Arc::new(playbook));
             }
@@ -118,6 +121,20 @@ impl<'a> Loader<'a> {
         (playbooks, kinds)
     }
 
+    fn read_runbook(&mut self, playbook: &mut Playbook, redactor: &Redactor, document: &mut Document) {
+        let Some(Runbook::File(path)) = &playbook.runbook else { return };
+        match read_text(&document.folder().join(path), MAX_RUNBOOK_BYTES, "its path starts at the playbook's folder") {
+            Ok(text) => {
+                let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+                self.digest.update(text.as_bytes());
+                playbook.runbook = Some(Runbook::Read { text: redactor.redact(text.trim()).into() });
+            }
+            Err(Problem { file, message, fix, .. }) => {
+                document.note("runbook", format!("{}: {message}", file.display()), fix)
+            }
+        }
+    }
+
     /// With a warning for each that can never match.
     pub fn rules(&mut self, playbooks: Kinds, inventory: &Inventory) -> (Vec<Rule>, Vec<Problem>) {
         let complete = |key| !self.config_document.is_damaged(key);
@@ -127,6 +144,7 @@ impl<'a> Loader<'a> {
             playbooks,
             people_complete: complete("people"),
             channels_complete: complete("channels"),
+            models_complete: complete("models"),
         };
         self.config.defaults.check_as_defaults(&known, &mut self.config_document);
         let (mut rules, mut names, mut warnings) = (Vec::new(), HashSet::new(), Vec::new());
@@ -190,13 +208,15 @@ fn yaml_files(path: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 pub fn open(file: &Path, if_missing: &str) -> Result<Document, Problem> {
+    Document::parse(file.into(), &read_text(file, MAX_FILE_BYTES, if_missing)?)
+}
+
+fn read_text(file: &Path, limit: u64, if_missing: &str) -> Result<String, Problem> {
     let problem = |message: String, fix: &str| Problem { file: file.into(), line: None, message, fix: fix.into() };
     let mut text = String::new();
-    match fs::File::open(file).and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
-        Ok(size) if size as u64 > MAX_FILE_BYTES => {
-            Err(problem(format!("it is larger than {}", text::size(MAX_FILE_BYTES)), "split it"))
-        }
-        Ok(_) => Document::parse(file.into(), &text),
+    match fs::File::open(file).and_then(|opened| opened.take(limit + 1).read_to_string(&mut text)) {
+        Ok(size) if size as u64 > limit => Err(problem(format!("it is larger than {}", text::size(limit)), "split it")),
+        Ok(_) => Ok(text),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => {
             Err(problem("it is not UTF-8 text".into(), "save it as UTF-8"))
         }

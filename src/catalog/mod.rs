@@ -9,6 +9,7 @@ mod loader;
 pub mod operation;
 mod playbook;
 mod playbook_check;
+mod query;
 mod route;
 mod rule;
 pub mod schema;

@@ -1,12 +1,13 @@
-//! What a step does: a shell command on a host, or a typed call to a cluster.
+//! What a step does: a shell command on a host, or a typed call to a cluster or a source of evidence.
 
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{alert::Object, period::Period, text};
 
+pub const QUERY_TOOLS: [&str; 3] = ["query_metrics", "list_metrics", "query_logs"];
 pub const KUBERNETES_TOOLS: [&str; 4] = ["kubernetes_get", "pod_logs", "pod_execute", "kubernetes_action"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,8 +30,51 @@ pub enum Operation {
         /// Once one of these is no longer as the change left it, the check says nothing of that change.
         edited: Vec<Field>,
     },
+    Query(Query),
+    Mcp(McpCall),
     #[serde(untagged)]
     Shell(String),
+}
+
+/// Always a read, on any target.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Query {
+    Metrics(QueryMetrics),
+    MetricNames(ListMetrics),
+    Logs(QueryLogs),
+    McpTool { tool: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QueryMetrics {
+    pub query: String,
+    /// Up to now. Without it, the present value.
+    pub range: Option<Period>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListMetrics {
+    pub selector: Option<String>,
+    pub label: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QueryLogs {
+    pub query: String,
+    pub since: Option<Period>,
+    #[serde(default, deserialize_with = "maybe_in_quotes")]
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct McpCall {
+    pub server: String,
+    pub tool: String,
+    pub arguments: Map<String, Value>,
 }
 
 /// With nothing given, the target and its pods.
@@ -129,7 +173,9 @@ pub enum Content {
 }
 
 /// Templates, and some models, give a number or a switch as text.
-fn maybe_in_quotes<'de, D: Deserializer<'de>, T: serde::de::DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+pub(crate) fn maybe_in_quotes<'de, D: Deserializer<'de>, T: serde::de::DeserializeOwned>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     let value = Value::deserialize(deserializer)?;
     let unquoted = value.as_str().and_then(|text| serde_json::from_str(&text.to_lowercase()).ok());
     serde_json::from_value(unquoted.unwrap_or(value)).map_err(D::Error::custom)
@@ -145,7 +191,15 @@ impl Operation {
             "pod_logs" => serde_json::from_value(arguments).map(Self::Logs),
             "pod_execute" => serde_json::from_value(arguments).map(Self::Exec),
             "kubernetes_action" => serde_json::from_value(arguments).map(Self::Action),
-            _ => return Err(format!("there is no tool `{tool}`; {}", text::suggest(tool, KUBERNETES_TOOLS))),
+            "query_metrics" => serde_json::from_value(arguments).map(Query::Metrics).map(Self::Query),
+            "list_metrics" => serde_json::from_value(arguments).map(Query::MetricNames).map(Self::Query),
+            "query_logs" => serde_json::from_value(arguments).map(Query::Logs).map(Self::Query),
+            _ => {
+                return Err(format!(
+                    "there is no tool `{tool}`; {}",
+                    text::suggest(tool, KUBERNETES_TOOLS.into_iter().chain(QUERY_TOOLS))
+                ));
+            }
         };
         operation.map_err(|error| format!("its arguments are wrong: {error}"))
     }
@@ -159,7 +213,9 @@ impl Operation {
             | Self::Action(_)
             | Self::Edit(_)
             | Self::Evict { .. }
-            | Self::Ready { .. } => None,
+            | Self::Ready { .. }
+            | Self::Query(_)
+            | Self::Mcp(_) => None,
         }
     }
 
@@ -187,6 +243,13 @@ impl fmt::Display for Operation {
             Self::Get(get) => call("kubernetes_get", serde_json::json!(get)),
             Self::Logs(logs) => call("pod_logs", serde_json::json!(logs)),
             Self::Action(action) => call("kubernetes_action", serde_json::json!(action)),
+            Self::Query(Query::Metrics(query)) => call("query_metrics", serde_json::json!(query)),
+            Self::Query(Query::MetricNames(list)) => call("list_metrics", serde_json::json!(list)),
+            Self::Query(Query::Logs(query)) => call("query_logs", serde_json::json!(query)),
+            Self::Query(Query::McpTool { tool }) => write!(f, "mcp_describe {tool}"),
+            Self::Mcp(McpCall { server, tool, arguments }) => {
+                write!(f, "mcp_call {server}.{tool} {}", serde_json::json!(arguments))
+            }
             Self::Shell(command) | Self::Edit(Edit { what: command, .. }) => f.write_str(command),
             Self::Exec(Exec { command, pod, container, .. }) => {
                 let container = container.as_ref().map(|name| format!(", container {name}")).unwrap_or_default();

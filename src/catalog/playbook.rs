@@ -41,6 +41,9 @@ pub struct Playbook {
     pub findings: Vec<FindingTemplate>,
     /// Advice for the model.
     pub prompt: Option<String>,
+    /// A Markdown file with more advice, beside this one. It is no template.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runbook: Option<Runbook>,
     #[serde(default)]
     pub remedies: IndexMap<String, RemedyTemplate>,
 }
@@ -63,6 +66,17 @@ pub enum TargetKind {
 fn with_aliases(schema: &mut schemars::Schema) {
     schema.remove("const");
     schema.insert("enum".into(), serde_json::json!(["kubernetes", "pod", "workload"]));
+}
+
+/// Written as a path. A session's snapshot has the text, so that it outlives the file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "write the path of a Markdown file")]
+pub enum Runbook {
+    File(String),
+    #[schemars(skip)]
+    Read {
+        text: String,
+    },
 }
 
 impl TargetKind {
@@ -256,6 +270,9 @@ impl Playbook {
         match render.text(self.prompt.as_deref().unwrap_or_default()) {
             Ok(prompt) => assessment.prompt = text::clip(&prompt, MAX_PROMPT).into(),
             Err(error) => assessment.faults.push(format!("the prompt was skipped: {error}")),
+        }
+        if let Some(Runbook::Read { text }) = &self.runbook {
+            assessment.prompt = format!("{}\n\n{text}", assessment.prompt).trim().into();
         }
         assessment
     }

@@ -60,21 +60,21 @@ pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, d
         let run = checker.step(&at("run"), &remedy.run, Level::Ask);
         let undo = remedy.undo.as_ref().and_then(|undo| checker.step(&at("undo"), undo, Level::Ask));
         let verify = remedy.verify.as_ref().and_then(|verify| checker.step(&at("verify"), verify, Level::Allow));
-        if matches!(verify, Some(Operation::Get(_) | Operation::Logs(_))) {
+        if matches!(verify, Some(Operation::Get(_) | Operation::Logs(_) | Operation::Query(_))) {
             checker.document.note(
                 &at("verify"),
-                "this passes whenever the object exists, so it checks nothing",
-                "use `pod_execute`, or leave it to an action's own check",
+                "this passes whenever it gets an answer, so it checks nothing",
+                "use a command, or leave it to an action's own check",
             );
         }
         match (run, undo) {
-            (Some(Operation::Get(_) | Operation::Logs(_)), _) => {
+            (Some(Operation::Get(_) | Operation::Logs(_) | Operation::Query(_)), _) => {
                 checker.document.note(&at("run"), "this only reads", "use `kubernetes_action` or `pod_execute`")
             }
             (Some(Operation::Action(_)), Some(_)) => {
                 checker.document.note(&at("undo"), "stanch derives the undo of an action", "remove it")
             }
-            (_, Some(Operation::Get(_) | Operation::Logs(_) | Operation::Action(_))) => {
+            (_, Some(Operation::Get(_) | Operation::Logs(_) | Operation::Query(_) | Operation::Action(_))) => {
                 checker.document.note(&at("undo"), "the undo of a command is a command", "use `pod_execute`")
             }
             _ => {}
@@ -102,6 +102,7 @@ impl Checker<'_> {
         let sample = |source: &str, _| Ok(if source.contains('{') { "1".into() } else { source.into() });
         let (message, fix) = match (step.with_values(sample).transpose()?, self.kind) {
             (Err(why), _) => (why, "docs/kubernetes.md lists the tools and their arguments"),
+            (Ok(operation @ Operation::Query(_)), _) => return Some(operation),
             (Ok(_), TargetKind::None) => (super::NOWHERE.into(), "remove it, or change `target`"),
             (Ok(Operation::Shell(_)), TargetKind::Kubernetes | TargetKind::Node) => {
                 ("a cluster runs no bare command".into(), "write `pod_execute: {command: …}`")
@@ -132,7 +133,7 @@ impl Checker<'_> {
     fn names(&self, source: &str, form: Form) -> Result<(), (String, String)> {
         let syntax = match form {
             Form::Condition => "write an expression with no braces, like \"'oom' in probes.log.stdout\"",
-            Form::Text | Form::Command => {
+            Form::Text | Form::Command | Form::Query => {
                 "write a value like {{ labels.name }}; put literal braces in {% raw %}…{% endraw %}"
             }
         };
@@ -176,6 +177,7 @@ impl Checker<'_> {
             });
             let rendered = match form {
                 Form::Command => render.command(source),
+                Form::Query => render.query(source).map(|_| String::new()),
                 Form::Text => render.text(source).map(|_| String::new()),
                 Form::Condition => render.condition(source).map(|_| String::new()),
             };
@@ -185,6 +187,9 @@ impl Checker<'_> {
                         format!("the template is wrong: {error}"),
                         "docs/playbooks.md lists the filters".into(),
                     ));
+                }
+                Err(error) if form == Form::Query && sample == SAMPLES[1] && error.to_string().contains("quotes") => {
+                    return Err((error.to_string(), r#"write it like up{job="{{ labels.job }}"}"#.into()));
                 }
                 Err(_) => {}
                 Ok(command) if command.is_empty() => return Ok(()),

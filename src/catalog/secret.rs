@@ -51,6 +51,10 @@ impl Secret {
         self.value.expose_secret()
     }
 
+    pub(super) fn is_inline(&self) -> bool {
+        matches!(self.source, Source::Inline)
+    }
+
     /// The file that it is read from, if any.
     pub(super) fn file(&self, folder: &Path) -> Option<PathBuf> {
         if let Source::File(file) = &self.source { Some(folder.join(file)) } else { None }

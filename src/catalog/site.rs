@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Operation,
+    Config, Operation,
     config::{Cluster, Host, Reader},
+    operation::McpCall,
 };
 use crate::{
     alert::{HostName, Kind, Labels, Object, Target},
@@ -19,6 +20,7 @@ pub const NOWHERE: &str = "with no target, there is nowhere to run it";
 pub struct Site<'a> {
     pub target: &'a Target,
     pub place: Place<'a>,
+    pub config: &'a Config,
     pub policy: &'a Policy,
     pub redactor: &'a Redactor,
 }
@@ -98,6 +100,12 @@ impl Site<'_> {
     pub fn judge(&self, operation: &Operation) -> (Operation, Verdict) {
         let mut operation = operation.clone();
         let verdict = match (self.place, &operation) {
+            (_, Operation::Query(_)) => Some(Verdict::allow()),
+            (_, Operation::Mcp(McpCall { server, tool, .. })) => Some(match self.config.mcp.get(server) {
+                Some(config) if config.is_a_read(tool) => Verdict::allow(),
+                Some(_) => Verdict::ask(format!("`{tool}` is not under `mcp.{server}.reads`")),
+                None => Verdict::deny(format!("there is no MCP server `{server}`")),
+            }),
             (Place::Nowhere, _) => Some(Verdict::deny(NOWHERE)),
             (Place::Host(..), Operation::Shell(_)) => None,
             (Place::Host(..), _) => Some(Verdict::deny("Kubernetes tools do not work on a host")),
@@ -161,8 +169,13 @@ impl Site<'_> {
 
     fn permitted(&self, operation: &Operation, role: &str) -> Result<Operation, String> {
         let (mut operation, verdict) = self.judge(operation);
+        let written = if let Operation::Mcp(_) = operation {
+            Some(operation.to_string())
+        } else {
+            operation.command_mut().cloned()
+        };
         // An approver must see the whole command, and chat must see no secret.
-        if operation.command_mut().is_some_and(|command| self.redactor.redact(command) != *command) {
+        if written.is_some_and(|command| self.redactor.redact(&command) != command) {
             return Err(format!("the {role} holds what looks like a secret, so it cannot be shown for approval"));
         }
         if verdict.level == Level::Deny {

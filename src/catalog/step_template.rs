@@ -1,4 +1,4 @@
-//! A step as a playbook writes it: a command, or one Kubernetes tool with its arguments.
+//! A step as a playbook writes it: a command, or one tool with its arguments.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     Operation,
+    operation::QUERY_TOOLS,
     template::{self, Form, Renderer},
 };
 
@@ -16,17 +17,24 @@ pub enum StepTemplate {
     Tool(IndexMap<String, IndexMap<String, Value>>),
 }
 
-fn form_of(argument: &str) -> Form {
-    if argument == "command" { Form::Command } else { Form::Text }
+fn form_of(tool: &str, argument: &str) -> Form {
+    match argument {
+        "command" => Form::Command,
+        "query" | "selector" if QUERY_TOOLS.contains(&tool) => Form::Query,
+        _ => Form::Text,
+    }
 }
 
 impl StepTemplate {
     pub(super) fn sources(&self) -> Vec<(&str, Form)> {
         match self {
             Self::Command(source) => vec![(source, Form::Command)],
-            Self::Tool(tools) => {
-                tools.values().flatten().filter_map(|(name, value)| Some((value.as_str()?, form_of(name)))).collect()
-            }
+            Self::Tool(tools) => tools
+                .iter()
+                .flat_map(|(tool, arguments)| {
+                    arguments.iter().filter_map(|(name, value)| Some((value.as_str()?, form_of(tool, name))))
+                })
+                .collect(),
         }
     }
 
@@ -39,6 +47,7 @@ impl StepTemplate {
     pub(super) fn render(&self, render: &Renderer) -> Result<Option<Operation>, String> {
         self.with_values(|source, form| match form {
             Form::Command => render.command(source).map_err(|error| error.to_string()),
+            Form::Query => render.query(source).map_err(|error| error.to_string()),
             Form::Text | Form::Condition => render.text(source).map_err(|error| error.to_string()),
         })
     }
@@ -60,10 +69,14 @@ impl StepTemplate {
         };
         let argument = |(name, value): (&String, &Value)| match value.as_str() {
             // A selector is a query, and the action and kind say what is done to what.
-            Some(source) if ["selector", "action", "kind"].contains(&name.as_str()) && source.contains('{') => {
+            Some(source)
+                if ["selector", "action", "kind"].contains(&name.as_str())
+                    && form_of(tool, name) == Form::Text
+                    && source.contains('{') =>
+            {
                 Err(format!("`{name}` cannot be a template"))
             }
-            Some(source) => Ok((name.clone(), fill(source, form_of(name))?.into())),
+            Some(source) => Ok((name.clone(), fill(source, form_of(tool, name))?.into())),
             None => Ok((name.clone(), value.clone())),
         };
         Operation::from_tool(tool, arguments.iter().map(argument).collect::<Result<Vec<_>, _>>()?).map(Some)

@@ -6,10 +6,11 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, value::
 use regex::Regex;
 use serde::Serialize;
 
+use super::query;
 use crate::{alert::Labels, policy::shell, text};
 
 /// Enough for a loop over every line of the longest output that is kept.
-const FUEL: u64 = 2_000_000;
+const FUEL: u64 = 20_000_000;
 
 /// What a template can use.
 #[derive(Serialize)]
@@ -38,6 +39,8 @@ pub struct ProbeOutput {
 pub enum Form {
     Text,
     Command,
+    /// PromQL or LogQL.
+    Query,
     Condition,
 }
 
@@ -61,16 +64,19 @@ static TEXT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment
 });
 
-static COMMAND: LazyLock<Environment<'static>> = LazyLock::new(|| {
+static COMMAND: LazyLock<Environment<'static>> =
+    LazyLock::new(|| marking(|value| shell::mark_value(value).map_err(|error| error.to_string())));
+static QUERY: LazyLock<Environment<'static>> = LazyLock::new(|| marking(|value| Ok(query::mark(value))));
+
+/// Writes each value in a marked form, for it to be placed once its surroundings are known.
+fn marking(mark: fn(&str) -> Result<String, String>) -> Environment<'static> {
     let mut environment = TEXT.clone();
-    environment.set_formatter(|output, _, value| {
+    environment.set_formatter(move |output, _, value| {
         let text = if value.is_undefined() || value.is_none() { String::new() } else { value.to_string() };
-        let marked =
-            shell::mark_value(&text).map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))?;
-        Ok(output.write_str(&marked)?)
+        Ok(output.write_str(&mark(&text).map_err(|why| Error::new(ErrorKind::InvalidOperation, why))?)?)
     });
     environment
-});
+}
 
 /// An error from an earlier run of a unit is not the cause of this failure. A service's first lines can reach the
 /// journal before systemd's "Started", so the cut is made where the run before it ended.
@@ -99,7 +105,7 @@ fn regex(pattern: &str) -> Result<Regex, Error> {
 pub fn names(source: &str, form: Form) -> Result<Vec<String>, Error> {
     let names = match form {
         Form::Condition => TEXT.compile_expression_owned(source.to_owned())?.undeclared_variables(true),
-        Form::Text | Form::Command => TEXT.template_from_str(source)?.undeclared_variables(true),
+        Form::Text | Form::Command | Form::Query => TEXT.template_from_str(source)?.undeclared_variables(true),
     };
     let is_global = |name: &String| TEXT.globals().any(|(global, _)| global == name);
     let mut names: Vec<_> = names.into_iter().filter(|name| !is_global(name)).collect();
@@ -146,6 +152,13 @@ impl<'a> Renderer<'a> {
             .render_str(source, self.context.clone())
             .map_err(|error| self.explain(&error, source, Form::Command))?;
         shell::fill(rendered.trim()).map_err(|error| RenderError { message: error.to_string(), always: false })
+    }
+
+    pub fn query(&self, source: &str) -> Result<String, RenderError> {
+        let rendered = QUERY
+            .render_str(source, self.context.clone())
+            .map_err(|error| self.explain(&error, source, Form::Query))?;
+        query::fill(rendered.trim()).map_err(|message| RenderError { message, always: false })
     }
 
     pub fn condition(&self, source: &str) -> Result<bool, RenderError> {

@@ -3,7 +3,10 @@
 //! serde stops at its first error. So the file is held as a tree with line numbers; each error is noted, its place
 //! is mended or cut out, and serde tries again.
 
-use std::{fmt, path::PathBuf};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use serde::{
     Deserialize, Deserializer,
@@ -139,6 +142,10 @@ impl Document {
     /// Whether a part of `path` was cut out, so that its absence is no news.
     pub fn is_damaged(&self, path: &str) -> bool {
         self.root.find(path).damaged
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.file.parent().unwrap_or(Path::new(""))
     }
 
     /// Its content, whatever the layout and comments.

@@ -7,7 +7,7 @@ use crate::{
     alert::Target,
     catalog::{Assessment, Config},
     period::Period,
-    session::{ApprovalId, Case, Change, Ending, Exit, Outcome, Phase, Proposer, Session, SessionId, State},
+    session::{ApprovalId, Case, Change, Ending, Exit, Outcome, Phase, Proposer, Report, Session, SessionId, State},
     text,
 };
 
@@ -95,10 +95,12 @@ impl Card {
             .or(case.and_then(|case| case.unreachable.as_ref()))
             .or(finding.map(|finding| &finding.say))
             .or(model_reason);
-        let quote =
-            report.and_then(|report| report.evidence.first()).or(finding.and_then(|finding| finding.quote.as_ref()));
+        let quote = report.map_or(finding.and_then(|finding| finding.quote.as_ref()), |report| {
+            report.evidence.first().map(|first| &first.quote)
+        });
 
         let mut rows = Vec::new();
+        rows.extend(report.and_then(confidence));
         rows.extend(annotation.filter(|_| cause.is_none()).map(|summary| Row::text("Alert", summary)));
         rows.extend(
             model_reason
@@ -108,13 +110,22 @@ impl Card {
         rows.extend(change.into_iter().flat_map(|change| change_rows(change, change.ending())));
         let next = report.map_or(finding.and_then(|finding| finding.next.as_ref()), |report| report.next.as_ref());
         rows.extend(next.filter(|_| session.end.is_some()).map(|next| Row::text("Next", next)));
-        rows.extend(session.conversation.stopped.iter().map(|why| Row::text("Model", &format!("Stopped: {why}."))));
+        rows.extend(
+            session.conversation.stopped.iter().map(|stop| Row::text("Model", &format!("Stopped: {}.", stop.reason))),
+        );
+        let last_words = session
+            .conversation
+            .last_words
+            .as_ref()
+            .filter(|_| cause.is_none() && session.conversation.stopped.is_some());
+        rows.extend(last_words.map(|words| Row::text("It last said", words)));
         rows.extend(standing_rows(session));
         rows.extend(other_alerts(session));
 
-        let nothing_found =
-            (cause.is_none() && session.silence.is_none() && session.outcome() == Some(Outcome::Diagnosed))
-                .then(|| NOTHING_FOUND.to_owned());
+        let nothing_found = (cause.is_none()
+            && session.silence.is_none()
+            && session.outcome() == Some(Outcome::Diagnosed))
+        .then(|| if session.conversation.stopped.is_some() { COULD_NOT_TELL } else { NOTHING_FOUND }.to_owned());
         let shown = |words: &String| text::clip(&text::visible(words), MAX_CAUSE).into_owned();
         let (tone, status) = status(session);
         Self {
@@ -171,6 +182,16 @@ fn standing_rows(session: &Session) -> impl Iterator<Item = Row> {
     taken_over.chain(silenced).chain(reopened)
 }
 
+fn confidence(report: &Report) -> Option<Row> {
+    let basis = if report.evidence.is_empty() {
+        "it quotes no evidence".into()
+    } else {
+        format!("{} checked against the output", text::count(report.evidence.len(), "quote"))
+    };
+    Some(Row::text("Confidence", &format!("{}; {basis}", report.confidence?)))
+}
+
+const COULD_NOT_TELL: &str = "The model could not tell in time. The thread shows what it looked at.";
 const NOTHING_FOUND: &str =
     "The playbook found no cause that it knows. The thread shows what its probes saw, and any that failed.";
 
@@ -260,7 +281,9 @@ fn status(session: &Session) -> (Tone, &'static str) {
         (Some(Outcome::Resolved), _) if session.cases.iter().any(|case| case.doubt.is_some()) => {
             (Tone::Quiet, "no longer reported")
         }
-        (Some(Outcome::Diagnosed), _) if session.target == Target::None => (Tone::NeedsYou, "not looked into"),
+        (Some(Outcome::Diagnosed), _) if session.target == Target::None && session.steps.all().len() == 0 => {
+            (Tone::NeedsYou, "not looked into")
+        }
         (Some(outcome @ (Outcome::Resolved | Outcome::Rejected)), _) => (Tone::Quiet, outcome_words(outcome)),
         (Some(outcome), _) => (Tone::NeedsYou, outcome_words(outcome)),
         (None, Some(Phase::Waiting)) => (Tone::NeedsYou, "waiting for approval"),

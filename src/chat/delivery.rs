@@ -5,12 +5,12 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{Card, Note, digest::Digest, replay};
+use super::{Card, Note, digest::Digest, picture, replay};
 use crate::{
     catalog::config::Reader,
     engine::Engine,
     metrics::Failure,
-    session::{Session, SessionId},
+    session::{Chart, Session, SessionId},
     store::{
         self, Follower, Log, StoreError, index,
         posted::{POSTED, Posted, Shown, THREADS, Thread},
@@ -34,6 +34,8 @@ pub trait Chat: Send + Sync {
     async fn edit(&self, message: &str, content: Message<'_>) -> Result<(), ChatError>;
     /// Posts as many of `notes` as fit in one reply, at least one. Says how many, and when by the chat's own clock.
     async fn reply(&self, message: &str, notes: &[Note], approvers: &[&str]) -> Result<(usize, Timestamp), ChatError>;
+    /// Posts a PNG in the message's thread.
+    async fn attach(&self, message: &str, title: &str, png: Vec<u8>) -> Result<(), ChatError>;
     /// Whether the card's commands fit uncut.
     fn shows_whole(&self, card: &Card) -> bool;
     /// Names a message among those of all chats.
@@ -105,6 +107,12 @@ impl Delivery {
         Ok(self.follower.advance(&entries).await?)
     }
 
+    /// It is tried once, since an approval may be waiting behind it.
+    async fn post_chart(&self, message: &str, title: &str, chart: &Chart) -> Result<(), ChatError> {
+        let posted = async { Ok(self.chat.attach(message, title, picture::png(chart)?).await?) };
+        posted.await.map_err(|error: anyhow::Error| ChatError::Refused(format!("the chart was left out: {error}")))
+    }
+
     /// Always posts the present state, so a backlog of edits becomes one.
     async fn bring_up_to_date(&self, id: &SessionId) -> Result<(), ChatError> {
         let Some((session, notes)) = replay(id, &self.engine.sessions.journal(id).await?) else { return Ok(()) };
@@ -139,7 +147,15 @@ impl Delivery {
         let called: Vec<_> = session.approvers(config).into_iter().filter(|name| !has_approved(name)).collect();
         let mut done = 0;
         while let (Some(message), Some(rest @ [_, ..])) = (&posted.message, notes.get(done..)) {
-            match self.chat.reply(message, rest, &called).await {
+            let posted_now = match &rest[0].chart {
+                Some(chart) => self.post_chart(message, &rest[0].text, chart).await.map(|()| (1, Timestamp::MAX)),
+                None => {
+                    self.chat
+                        .reply(message, rest.split(|note| note.chart.is_some()).next().unwrap_or(rest), &called)
+                        .await
+                }
+            };
+            match posted_now {
                 Ok((count, since)) => {
                     let asked = rest.iter().take(count).filter_map(|note| note.asks);
                     posted.shown.extend(asked.map(|change| Shown {

@@ -6,6 +6,7 @@ mod card;
 mod delivery;
 mod digest;
 mod notes;
+mod picture;
 mod replies;
 mod slack;
 
@@ -16,6 +17,7 @@ use tokio::task::JoinSet;
 
 pub use card::{Ask, Card, Row, Tone, outcome_words};
 pub use notes::{Note, replay};
+pub use picture::png;
 
 use self::{
     delivery::{Chat, ChatError, Delivery},

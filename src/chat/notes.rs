@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use crate::{
     catalog::Assessment,
     session::{
-        Case, CaseOpening, Change, Ending, Event, Exit, Gate, Outcome, Phase, Probe, Proposal, Reading, Record,
-        Session, SessionId, Step, Verification,
+        Case, CaseOpening, Change, Chart, Ending, Event, Evidence, Exit, Gate, Outcome, Phase, Probe, Proposal,
+        Reading, Record, Session, SessionId, Step, Verification,
     },
     text,
 };
@@ -20,6 +20,7 @@ pub struct Note {
     pub text: String,
     /// The command that it is about, with what that printed.
     pub step: Option<Step>,
+    pub chart: Option<Chart>,
     /// Editing a message wakes nobody, so this is said with a mention.
     pub calls_approvers: bool,
     /// It came from the thread, or is one too many for it.
@@ -54,7 +55,7 @@ impl Note {
     }
 
     pub fn without_output(&self) -> Option<Self> {
-        Some(Self { text: self.discreet.clone()?, step: None, ..self.clone() })
+        Some(Self { text: self.discreet.clone()?, step: None, chart: None, ..self.clone() })
     }
 
     /// A call for help is read without the message above it, so it too must name the cluster.
@@ -106,6 +107,7 @@ fn repetition(session: &Session, event: &Event) -> usize {
     let (cases, reopenings) = (&session.cases, session.reopenings as usize);
     let opening = match event {
         Event::Reopened { .. } => return reopenings + 1,
+        Event::Charted { .. } => return reopenings,
         Event::AlertJoined { case } => Some(case),
         Event::Probed { case, .. } => cases.get(*case).map(|case| &case.opening),
         Event::AlertResolved { alert, .. } => {
@@ -156,14 +158,31 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
         }
         Event::Probed { probes, assessment, .. } => evidence(probes, assessment),
 
-        Event::ModelAnswered { turn, .. } if turn.calls.is_empty() => {
+        Event::ModelAnswered { turn, .. } if turn.is_an_answer() => {
             vec![Note {
                 discreet: Some(format!("The model has answered: `stanch show {}`.", session.id)),
                 ..Note::say(&turn.text)
             }]
         }
-        Event::ModelAnswered { .. } => Vec::new(),
-        Event::ModelStopped { reason } => {
+        Event::ModelAnswered { .. }
+        | Event::Repeated { .. }
+        | Event::ReportReturned { .. }
+        | Event::Charted { chart: None } => Vec::new(),
+        Event::Charted { chart: Some(chart) } => {
+            let limit = chart.threshold.map(|threshold| format!(" (threshold {threshold})")).unwrap_or_default();
+            vec![Note {
+                chart: Some(chart.clone()),
+                ..Note::say(format!("Chart of {}{limit}", text::clip(&text::one_line(&chart.query), 180)))
+            }]
+        }
+        Event::TranscriptBegun { model, reason, .. } if session.model() != Some(model) => {
+            let words = format!("The fallback model `{model}` takes over.");
+            vec![Note { discreet: Some(words.clone()), ..Note::say(format!("The model failed: {reason}. {words}")) }]
+        }
+        Event::TranscriptBegun { reason, .. } => {
+            vec![Note::say(format!("The model goes on from a summary: {reason}."))]
+        }
+        Event::ModelStopped { reason, .. } => {
             let note = Note::say(format!("The model stopped: {reason}. The playbook's findings stand in."));
             // A provider's error can repeat what it was sent.
             vec![Note { discreet: Some("The model stopped, and the playbook's findings stand in.".into()), ..note }]
@@ -173,7 +192,16 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
             vec![Note::say(format!("Refused the model's call `{what}`: {reason}"))]
         }
         Event::Reported { report, .. } => {
-            let evidence: String = report.evidence.iter().map(|line| format!("\n  “{line}”")).collect();
+            let evidence: String = report
+                .evidence
+                .iter()
+                .map(|Evidence { step, quote }| {
+                    format!(
+                        "\n  “{quote}” from `{}`",
+                        text::clip(session.steps.get(*step).map_or("", |step| &step.command), 60)
+                    )
+                })
+                .collect();
             let next = report.next.as_ref().map(|next| format!("\nNext: {next}")).unwrap_or_default();
             vec![Note::say(format!("Cause: {}{evidence}{next}", report.cause))]
         }

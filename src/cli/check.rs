@@ -1,22 +1,16 @@
 //! `stanch check`
 
-use std::path::Path;
-
-use futures_util::future::join_all;
-
 use serde_json::json;
 
-use super::{Global, render};
+use super::{Global, live::try_services, render};
 use crate::{
-    catalog::{Catalog, Problem, Problems, Rule},
-    intake::nats,
+    catalog::{Catalog, Rule},
     text::{self, count},
-    tools::{Alertmanager, Clusters},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also sign in to Alertmanager, NATS and each cluster, and name each permission that is missing there
+    /// Also try each cluster, model and other server, and name each permission that is missing
     #[arg(long)]
     live: bool,
     /// Print JSON
@@ -56,55 +50,6 @@ fn next_runs(catalog: &Catalog) -> Vec<String> {
     catalog.rules.iter().filter_map(next_run).collect()
 }
 
-/// What was found, a line for each.
-async fn try_services(catalog: &Catalog, file: &Path) -> Result<Vec<String>, Problems> {
-    let (clusters, configured) = (Clusters::default(), &catalog.config.clusters);
-    let answers = join_all(configured.iter().map(|cluster| clusters.missing_permissions(cluster))).await;
-    let problem = |message: String, fix| Problem {
-        file: file.into(),
-        line: None,
-        message: catalog.redactor.redact(&message).into(),
-        fix,
-    };
-    let mut problems = Vec::new();
-    for (cluster, answer) in configured.iter().zip(answers) {
-        let missing = answer
-            .map_err(|why| problems.push(problem(why, "correct that, and check again".into())))
-            .unwrap_or_default();
-        for (binding, missing) in missing {
-            let (place, fix) = match binding.namespace {
-                Some(name) => (
-                    format!(", namespace {name}"),
-                    format!("check that the namespace exists, and bind the role {} there", binding.role),
-                ),
-                None => (String::new(), format!("bind the role {} across the cluster", binding.role)),
-            };
-            let message = format!("in the cluster {}{place}, stanch may not {}", cluster.name, missing.join(", "));
-            problems.push(problem(message, format!("{fix}; docs/kubernetes.md has the commands")));
-        }
-    }
-    let mut found: Vec<_> = configured
-        .iter()
-        .map(|cluster| format!("The cluster {} answers, and grants all that stanch needs.", cluster.name))
-        .collect();
-    let mut note = |answer| match answer {
-        Ok(line) => found.push(line),
-        Err(why) => problems.push(problem(why, "correct that, and check again".into())),
-    };
-    if let Some(config) = catalog.config.alertmanager.clone() {
-        let silences =
-            Alertmanager::new(config).silences().await.map_err(|why| format!("Alertmanager cannot be asked: {why}"));
-        note(
-            silences
-                .map(|silences| format!("Alertmanager answers, with {} in force.", count(silences.len(), "silence"))),
-        );
-    }
-    if let Some(config) = &catalog.config.nats {
-        note(nats::try_out(config).await.map_err(|why| format!("NATS cannot be read: {why}")));
-    }
-    if problems.is_empty() { Ok(found) } else { Err(Problems(problems)) }
-}
-
 /// What a sound config will still not do.
 pub fn limitations(catalog: &Catalog) -> Vec<&'static str> {
     let config = &catalog.config;
@@ -123,7 +68,11 @@ pub fn limitations(catalog: &Catalog) -> Vec<&'static str> {
             "No approver has a `slack` id: the buttons work for nobody.",
         ),
         (config.alertmanager.is_none(), "No `alertmanager`: a silence made there does not stop a change."),
-        (config.model.is_none(), "No `model`: playbooks alone make the diagnosis."),
+        (
+            config.loki.is_some() && !config.model_may_query_logs(),
+            "Some output is withheld, so only playbooks may query Loki, and not the model.",
+        ),
+        (config.all_models().next().is_none(), "No `model`: playbooks alone make the diagnosis."),
     ];
     limits.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect()
 }

@@ -7,6 +7,7 @@ mod client;
 mod decide;
 mod demo;
 mod init;
+mod live;
 mod pause;
 mod policy;
 mod render;

@@ -55,6 +55,9 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
         }
         say(render::note(&note, if args.full { usize::MAX } else { OUTPUT_BYTES }))?;
     }
+    if let Some(model) = detail.model.as_ref().filter(|_| detail.usage.tokens() > 0) {
+        say(paint(DIM, format!("The model `{model}`: {}, {}", text::count(detail.rounds, "round"), detail.usage)))?;
+    }
     // Last, so that it is what stays on the screen.
     say(format!("\n{}", render::card(&detail.card)))?;
     if let Some(ask) = &detail.card.ask {

@@ -22,6 +22,7 @@ use crate::{
         storms::{HELD, STORMS, WORKED_ON, held_prefix},
     },
     text,
+    worker::REJECTIONS,
 };
 
 const PAGE: usize = 500;
@@ -127,6 +128,7 @@ impl Pruner {
         WORKED_ON
             .delete_where(store, |work| work.iter().all(|work| window.max(config.limits.flap).after(work.since) < now))
             .await?;
+        REJECTIONS.delete_where(store, |(at, _)| config.limits.auto.distrust.after(*at) < now).await?;
         OWN_SILENCES.delete_where(store, |silence| silence.until < now).await
     }
 }

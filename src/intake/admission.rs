@@ -13,7 +13,7 @@ use crate::{
     catalog::{Playbook, Rule, Settings},
     loaded::Loaded,
     period::Period,
-    session::{AlertId, CaseOpening, Event, MAX_CASES, Session, SessionId},
+    session::{AlertId, CaseOpening, Event, MAX_CASES, Outcome, Session, SessionId},
     silences::Inquiry,
     store::{JOINABLE, Result, Sessions, Store, alerts::AlertRecord, index, joinable_key, storms::Cause},
     tools::Lookup,
@@ -22,14 +22,14 @@ use crate::{
 /// An alert that met a limit is tried again after this.
 const RETRY: Period = Period::minutes(5);
 
+const SOON: Period = Period::seconds(15);
+
 /// What brings an alert up for admission.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Call {
     Sent,
     /// A silence or a maintenance window that it met is over.
     Timer,
-    /// No storm holds it back.
-    ByAPerson,
 }
 
 pub struct Admission<'a> {
@@ -91,7 +91,7 @@ impl<'a> Admission<'a> {
             alertname: record.alert.name().into(),
             critical: record.alert.is_critical(),
         };
-        let in_a_storm = call != Call::ByAPerson && self.storms.has_one_for(&cause, at, batch).await?;
+        let in_a_storm = !record.released && self.storms.has_one_for(&cause, at, batch).await?;
         let of_a_pod = matches!(&route.target, Target::Object(object) if object.kind == Kind::Pod);
         let lookup = if in_a_storm { Lookup::Hurried } else { Lookup::Thorough };
         let target = self.loaded.tools.session_target(catalog, route.target, lookup).await;
@@ -101,12 +101,21 @@ impl<'a> Admission<'a> {
 
         let settings = rule.settings_in(route.window);
         let key = joinable_key(&target, &settings, record.alert.name());
-        let was_held = record.forerunner.as_ref().is_some_and(|forerunner| forerunner.was_held);
+        let held_before = record.forerunner.as_ref().and_then(|forerunner| forerunner.storm.clone());
         let arrival =
-            Arrival { alert: record.id.clone(), cause, target, channel: settings.channel.clone(), was_held, at };
+            Arrival { alert: record.id.clone(), cause, target, channel: settings.channel.clone(), held_before, at };
         let applicant = Applicant { record, rule, playbook, of_a_pod, settings, key, arrival, call };
         let (storm, placed) = self.place(&applicant, batch).await?;
         record.storm = storm;
+        // Its session may yet have to end before it can be reopened.
+        if call == Call::Timer
+            && self
+                .load(placed.as_ref().ok())
+                .await?
+                .is_some_and(|own| own.end.is_none() && own.outcome_for(&record.id) == Some(Outcome::Cancelled))
+        {
+            record.look_again_at = Some(SOON.after(at));
+        }
         Ok(placed.map(|session| record.session = Some(session)).err().map(|reason| record.refuse(reason)))
     }
 
@@ -130,7 +139,7 @@ impl<'a> Admission<'a> {
             };
             // The session has ended or been pruned meanwhile.
             let Some(placed) = placed else { continue };
-            if let Some(session) = placed.as_ref().ok().filter(|_| applicant.call != Call::ByAPerson) {
+            if let Some(session) = placed.as_ref().ok().filter(|_| !applicant.record.released) {
                 self.storms.count(&applicant.arrival, session).await?;
             }
             return Ok((None, placed));
@@ -141,8 +150,10 @@ impl<'a> Admission<'a> {
         let Applicant { record, settings, key, arrival, call, .. } = applicant;
         let fits = |session: &Arc<Session>| session.target == arrival.target && session.settings == *settings;
         let own = self.load(record.session.as_ref()).await?.filter(fits);
-        if let Some(own) = own.as_ref().filter(|own| *call == Call::Timer && own.unsettled_since(&record.id).is_none())
-        {
+        if let Some(own) = own.as_ref().filter(|own| {
+            *call == Call::Timer
+                && own.unsettled_since(&record.id).is_none_or(|_| own.outcome_for(&record.id) == Some(Outcome::Fixed))
+        }) {
             return Ok(Placement::Stay(own.id.clone()));
         }
         let last = self.load(JOINABLE.get(self.store, key).await?.as_ref()).await?;
@@ -167,7 +178,7 @@ impl<'a> Admission<'a> {
         let earlier = [own, last.filter(|_| last_is_its_own), of_forerunner.filter(fits)];
         Ok(match earlier.into_iter().flatten().find(|session| session.end.is_some()) {
             Some(earlier) => Placement::Reopen(earlier.id.clone()),
-            None if *call == Call::ByAPerson || arrival.target == Target::None => Placement::Open,
+            None if record.released || arrival.target == Target::None => Placement::Open,
             None => self.storms.holder(arrival, batch).await?.map_or(Placement::Open, Placement::Hold),
         })
     }

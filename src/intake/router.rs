@@ -42,6 +42,8 @@ const RESEND_GRACE: Period = Period::minutes(5);
 /// How long routing does not ask Alertmanager again, after it has failed to answer.
 const RESPITE: Duration = Duration::from_secs(15);
 
+const INQUIRY_BUDGET: Duration = Duration::from_secs(1);
+
 static LOGGED_REASONS: LogLimit = LogLimit::per_minute(30);
 
 pub struct Router {
@@ -133,6 +135,7 @@ impl Router {
     fn pass<'a>(&'a self, loaded: &'a Loaded) -> Pass<'a> {
         let (store, failed) = (&*self.store, *self.alertmanager_failed.lock().unwrap_or_else(PoisonError::into_inner));
         let mut admission = Admission::new(store, &self.sessions, loaded);
+        admission.inquiry.budget = INQUIRY_BUDGET;
         admission.inquiry.asks_alertmanager = failed.is_none_or(|at| at.elapsed() > RESPITE);
         Pass { store, admission, batch: Batch::new(store), loaded }
     }
@@ -314,8 +317,8 @@ impl Pass<'_> {
                     self.batch.forget_held(key, &storm.id);
                     continue;
                 };
-                let mut record = known.clone();
-                self.admission.admit(&mut record, at, Call::ByAPerson, &self.batch).await?;
+                let mut record = AlertRecord { released: true, ..known.clone() };
+                self.admission.admit(&mut record, at, Call::Sent, &self.batch).await?;
                 self.batch.update(Some(&known), record);
             }
         }

@@ -30,8 +30,8 @@ pub struct Arrival {
     pub cause: Cause,
     pub target: Target,
     pub channel: Option<String>,
-    /// It flaps, and a storm held its last firing.
-    pub was_held: bool,
+    /// If it flaps: the storm that held its last firing.
+    pub held_before: Option<AlertId>,
     pub at: Timestamp,
 }
 
@@ -73,8 +73,16 @@ impl<'a> Watch<'a> {
     /// For an alert that would open a session: the storm that holds it instead, begun now if need be.
     pub async fn holder(&mut self, arrival: &Arrival, batch: &Batch<'_>) -> Result<Option<AlertId>> {
         let (Arrival { cause, target, at, .. }, window) = (arrival, self.limits.storm.window);
+        if let Some(id) = &arrival.held_before
+            && !batch.held_under(&held_prefix(id, None), 1).await?.is_empty()
+        {
+            return Ok(Some(id.clone()));
+        }
         let (worked_on, most) = (
-            targets_of(self.work(&cause.key(), if arrival.was_held { self.memory() } else { window }, *at).await?),
+            targets_of(
+                self.work(&cause.key(), if arrival.held_before.is_some() { self.memory() } else { window }, *at)
+                    .await?,
+            ),
             self.most(),
         );
         let is_one_too_many = !worked_on.is_empty()

@@ -1,88 +1,140 @@
 //! Asks a model for its next turn. One file per API.
 
+mod anthropic;
+mod error;
 mod openai_chat;
+mod openai_responses;
 
-use std::{sync::OnceLock, time::Duration};
+use std::sync::OnceLock;
 
-use reqwest::StatusCode;
 use serde_json::Value;
 
+pub use error::{Fault, ModelError};
+
 use crate::{
-    catalog::config::{self, ModelApi},
+    catalog::config::{self, ModelApi, Prices, place_of_model},
     http,
     period::Period,
-    session::{Request, Turn},
+    session::{Request, Turn, TurnEnd, Usage},
     text,
 };
 
 pub struct Model {
-    config: config::Model,
+    pub config: config::Model,
+    /// Where it is in the config, for advice.
+    place: String,
     timeout: Period,
     /// Made on first use, to keep certificates out of start-up.
     client: OnceLock<Result<reqwest::Client, String>>,
 }
 
-/// Its text says what went wrong, and what to do.
-#[derive(Debug, thiserror::Error)]
-pub enum ModelError {
-    #[error("{message}")]
-    Transient { message: String, retry_after: Option<Duration> },
-    #[error("{0}")]
-    Permanent(String),
+/// What differs from one API to the next.
+struct Api {
+    path: &'static str,
+    body: fn(&config::Model, &Request) -> Value,
+    /// `None` if the answer is not of this API.
+    turn: fn(&Value) -> Option<Turn>,
 }
 
 impl Model {
-    pub fn new(config: config::Model, timeout: Period) -> Self {
-        Self { config, timeout, client: OnceLock::new() }
+    pub fn new(name: &str, config: config::Model, timeout: Period) -> Self {
+        Self { config, place: place_of_model(name), timeout, client: OnceLock::new() }
+    }
+
+    /// Turns can be replayed only to a model with the same identity.
+    pub fn identity(&self) -> String {
+        let config::Model { api, name, url, .. } = &self.config;
+        format!("{name} {}", &text::digest(&format!("{api:?} {url}"))[..8])
     }
 
     pub async fn ask(&self, request: &Request) -> Result<Turn, ModelError> {
-        let ModelApi::OpenaiChat = self.config.api;
-        let answer = self.post(openai_chat::PATH, &openai_chat::body(&self.config.name, request)).await?;
-        let turn = openai_chat::turn(answer)
-            .map_err(|why| ModelError::Permanent(format!("{why}. Check `model.url` and `model.api`")))?;
-        if turn.calls.is_empty() && (turn.text.is_empty() || turn.cut_short) {
-            return Err(ModelError::Permanent(
-                "its answer was empty or cut off. Check that `model.name` can call tools".into(),
-            ));
+        let api = match self.config.api {
+            ModelApi::OpenaiChat => openai_chat::API,
+            ModelApi::OpenaiResponses => openai_responses::API,
+            ModelApi::Anthropic => anthropic::API,
+        };
+        let mut body = (api.body)(&self.config, request);
+        body.as_object_mut().into_iter().for_each(|fields| fields.extend(self.config.body.clone()));
+        let body = body.to_string();
+        let (sent, place) = (body.len(), &self.place);
+        let answer = self.post(api.path, body).await?;
+        let wrong_api =
+            || Fault::Permanent.saying(format!("its answer is not of this API. Check `{place}.url` and `{place}.api`"));
+        let mut turn = (api.turn)(&answer).ok_or_else(wrong_api)?;
+        // A server that reports no usage still counts, at about four bytes a token.
+        if turn.usage.tokens() == 0 {
+            turn.usage =
+                Usage { input: sent as u64 / 4, output: turn.raw.to_string().len() as u64 / 4, ..Usage::default() };
         }
-        Ok(turn)
+        turn.usage.cost = self.config.prices.map(|prices| cost(&turn.usage, &prices));
+        let useless = match turn.end {
+            TurnEnd::Refused => "it refused to answer".into(),
+            TurnEnd::CutShort if turn.is_empty() => {
+                format!("it ran out of tokens before it said anything. Raise its limit under `{place}.body`")
+            }
+            TurnEnd::Whole if turn.is_empty() => {
+                format!("its answer was empty. Check that `{place}.name` can call tools")
+            }
+            TurnEnd::Whole | TurnEnd::CutShort | TurnEnd::Paused => return Ok(turn),
+        };
+        Err(ModelError { spent: turn.usage, ..Fault::Permanent.saying(useless) })
     }
 
-    async fn post(&self, path: &str, body: &Value) -> Result<Value, ModelError> {
-        let client = self.client.get_or_init(|| http::client(&self.config.url, self.timeout.0));
-        let mut request = client
-            .as_ref()
-            .map_err(|why| ModelError::Permanent(why.clone()))?
-            .post(http::join(&self.config.url, path))
-            .json(body);
-        if let Some(key) = &self.config.key {
-            request = request.bearer_auth(key.expose());
-        }
-        let unreachable = |why| ModelError::Transient {
-            message: format!("{why}. Check `model.url`, and that its server is up"),
-            retry_after: None,
+    async fn post(&self, path: &str, body: String) -> Result<Value, ModelError> {
+        let config::Model { api, url, key, headers, .. } = &self.config;
+        let client = self.client.get_or_init(|| http::client(url, self.timeout.0)).as_ref();
+        let mut request = client.map_err(|why| Fault::Permanent.saying(why.clone()))?.post(http::join(url, path));
+        request = match (api, key) {
+            (ModelApi::Anthropic, _) => anthropic::sign(request, key.as_ref()),
+            (_, Some(key)) => request.bearer_auth(key.expose()),
+            (_, None) => request,
+        };
+        let request = request.header("content-type", "application/json").headers(http::headers(headers)).body(body);
+        let unreachable = |why| {
+            Fault::Transient(None).saying(format!("{why}. Check `{}.url`, and that its server is up", self.place))
         };
         let response = request.send().await.map_err(|error| unreachable(http::describe(error)))?;
-        let (status, retry_after) = (response.status(), http::retry_after(&response));
-        let answer = serde_json::from_slice(&http::body(response).await.map_err(unreachable)?).unwrap_or(Value::Null);
-        if status.is_success() { Ok(answer) } else { Err(refusal(status, &answer, retry_after)) }
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = http::body(response).await.map_err(unreachable)?;
+        match serde_json::from_slice::<Value>(&body) {
+            // Some gateways pass an error on with 200.
+            Ok(answer) if status.is_success() && answer["error"].is_null() => Ok(answer),
+            Err(_) if status.is_success() => Ok(Value::Null),
+            _ => Err(error::of_answer(status, &headers, &body, &self.place)),
+        }
     }
 }
 
-fn refusal(status: StatusCode, answer: &Value, retry_after: Option<Duration>) -> ModelError {
-    let error = &answer.get(0).unwrap_or(answer)["error"];
-    let said = error["message"]
-        .as_str()
-        .or(error.as_str())
-        .map(|said| format!(" ({})", text::clip(&text::one_line(said), 300)));
-    let message = |advice: &str| format!("it answered HTTP {}{}. {advice}", status.as_u16(), said.unwrap_or_default());
-    match status.as_u16() {
-        429 if error["code"] == "insufficient_quota" => ModelError::Permanent(message("Check the account's billing")),
-        408 | 409 | 429 | 500.. => {
-            ModelError::Transient { message: message("Check the provider's status"), retry_after }
-        }
-        401 | 403 => ModelError::Permanent(message("Check `model.key`")),
-        _ => ModelError::Permanent(message("Check `model.url` and `model.name`")),
-    }
+fn cost(usage: &Usage, Prices { input, output, cache_read, cache_write }: &Prices) -> f64 {
+    let fresh = usage.input.saturating_sub(usage.cache_read.saturating_add(usage.cache_write));
+    let parts = [
+        (fresh, *input),
+        (usage.cache_read, cache_read.unwrap_or(*input)),
+        (usage.cache_write, cache_write.unwrap_or(*input)),
+        (usage.output, *output),
+    ];
+    parts.into_iter().map(|(tokens, price)| tokens as f64 * price / 1e6).sum()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
+/// They should be JSON in a string, and some servers give the object itself.
+fn arguments(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// Without the thinking that local servers leave in it.
+fn spoken(text: &str) -> String {
+    let after = text.rsplit("</think>").next().unwrap_or(text);
+    after.split("<think>").next().unwrap_or(after).trim().into()
 }

@@ -6,9 +6,11 @@ use jiff::Timestamp;
 
 use super::{
     Case, CaseOpening, Change, Conversation, Ending, Event, Exit, Gate, MAX_FORMER, Phase, Probe, Proposal, Proposer,
-    Record, Session, SessionId, conversation::Urgency, prompt,
+    Record, Session, SessionId, Step, Steps, Stop, Usage, conversation::Urgency, prompt,
 };
 use crate::catalog::{Assessment, Operation, Plan};
+
+const MAX_ADVICE: usize = 4;
 
 impl Case {
     fn new(opening: &Arc<CaseOpening>) -> Self {
@@ -45,11 +47,16 @@ impl Session {
             start: None,
             cases: vec![Case::new(case)],
             conversation: Conversation::default(),
+            steps: Steps::default(),
+            usage: Usage::default(),
+            advice: Vec::new(),
+            is_charted: false,
             changes: Vec::new(),
             first_change: 0,
             heard: Vec::new(),
             taken_over_by: None,
             silence: None,
+            was_cut_short: false,
             reopenings: 0,
             retries: 0,
             former: Vec::new(),
@@ -77,25 +84,50 @@ impl Session {
                 }
             }
             Event::Started(start) => self.start = Some(start.clone()),
+            Event::Charted { .. } => self.is_charted = true,
             Event::Probed { case, probes, assessment } => self.probed(*case, probes, assessment),
 
             Event::ModelAnswered { opening, input, turn } => {
                 // Words that follow a change, or answer a question, are not the diagnosis.
                 let is_diagnosis = self.current_changes().iter().all(|change| change.proposal.by == Proposer::Finding);
-                self.conversation.take_turn(opening.as_ref(), input, turn, is_diagnosis)
+                self.usage.add(&turn.usage);
+                self.conversation.take_turn(opening.as_ref(), input, turn, is_diagnosis, *at)
             }
-            Event::ModelStopped { reason } => self.conversation.stopped = Some(reason.clone()),
-            Event::Read { call, step, .. } => self.conversation.answer(*call, prompt::result(step)),
-            Event::CallRefused { call, reason, .. } => self.conversation.answer(*call, format!("Not run: {reason}")),
+            Event::ModelStopped { reason, at_a_limit, spent } => {
+                self.usage.add(spent);
+                self.conversation.stop(Stop { reason: reason.clone(), at_a_limit: *at_a_limit });
+            }
+            Event::TranscriptBegun { model, summary_bytes, spent, .. } => {
+                self.usage.add(spent);
+                self.conversation.fallback = Some(model.clone());
+                self.conversation.start_afresh(self.summary(*summary_bytes));
+            }
+            Event::Read { call, step, .. } => self.read(*call, step),
+            Event::Repeated { call, step: number } => {
+                let answer = self.steps.get(*number).map(|step| prompt::repeated(*number, step));
+                self.conversation.answer(*call, answer.unwrap_or_default(), false);
+            }
+            Event::CallRefused { call, what, reason } => {
+                self.conversation.progress.refused(what, reason);
+                self.conversation.refuse(*call, reason);
+            }
+            Event::ReportReturned { call, draft, reason } => {
+                self.conversation.answer(*call, format!("Not reported: {reason}."), true);
+                self.conversation.draft = Some(draft.clone());
+            }
             Event::Reported { call, report } => {
-                self.conversation.answer(*call, prompt::REPORTED.into());
+                self.conversation.answer(*call, prompt::REPORTED.into(), false);
                 self.conversation.rest();
-                self.conversation.report = Some(report.clone());
+                (self.conversation.report, self.conversation.draft) = (Some(report.clone()), None);
             }
 
             Event::Said { by, text, message } => {
+                let said = prompt::said(by, text);
                 self.heard.push(message.clone());
-                self.conversation.note(prompt::said(by, text), Urgency::Question);
+                self.steps.outdate();
+                self.conversation.note(prompt::answer_them(&said), Urgency::Question);
+                self.advice.drain(..self.advice.len().saturating_sub(MAX_ADVICE - 1));
+                self.advice.push(said);
             }
             Event::TakenOver { by } => self.taken_over_by = Some(by.clone()),
 
@@ -129,7 +161,11 @@ impl Session {
                 (change.phase, change.check_passed_before) = (Phase::Running, *check_passed_before);
                 (change.started_at, change.deadline) = (Some(*at), Some(timeout.after(*at)));
             }),
-            Event::ChangeRan { change, step } => self.with_change(*change, |change| change.ran(step, *at)),
+            Event::ChangeRan { change, step } => {
+                self.steps.push(step);
+                self.steps.outdate();
+                self.with_change(*change, |change| change.ran(step, *at));
+            }
             Event::Checked { change, step, reading, after_a_gap } => {
                 self.with_change(*change, |change| change.checked(step.as_ref(), reading.as_ref(), *after_a_gap, *at))
             }
@@ -145,7 +181,9 @@ impl Session {
             Event::UndoRan { change, step } => self.with_change(*change, |change| change.undo_ran(step, *at)),
             Event::ChangeEnded { change, ending } => self.change_ended(*change, ending, *at),
 
-            Event::Finished { outcome } => self.end = Some((*outcome, *at)),
+            Event::Finished { outcome } => {
+                (self.end, self.was_cut_short) = (Some((*outcome, *at)), self.silence.is_some())
+            }
         }
     }
 
@@ -155,9 +193,20 @@ impl Session {
         }
     }
 
+    fn read(&mut self, call: usize, step: &Step) {
+        let is_news = self.is_news(step);
+        if is_news {
+            self.conversation.progress.learned();
+        }
+        let number = self.steps.push(step);
+        self.conversation.answer(call, prompt::read(number, step, is_news), !matches!(step.exit, Exit::Status(_)));
+    }
+
     fn reopened(&mut self, case: &Arc<CaseOpening>) {
         let firing = self.firing().map(|(_, case)| (case.opening.id.clone(), self.unsettled_since(&case.opening.id)));
         let mut former: Vec<_> = firing.collect();
+        self.steps.clear();
+        (self.is_charted, self.was_cut_short) = (false, false);
         self.retries = if self.knows_alert(&case.id) { self.retries + 1 } else { 0 };
         former.extend(self.former.iter().filter(|(id, _)| !self.has_alert(id)).cloned());
         former.truncate(MAX_FORMER);
@@ -168,6 +217,7 @@ impl Session {
 
     /// What is known of a twin holds for it too, until a change has been made for that twin.
     fn joined(&mut self, opening: &Arc<CaseOpening>) {
+        self.steps.outdate();
         let stands = |(index, twin): &(usize, &Case)| {
             twin.opening.is_twin_of(opening)
                 && twin.assessment.is_some()
@@ -187,6 +237,8 @@ impl Session {
     fn probed(&mut self, index: usize, probes: &[Probe], assessment: &Assessment) {
         let Some(case) = self.cases.get_mut(index) else { return };
         case.assessment = Some(assessment.clone());
+        let first_step = self.steps.all().len() + 1;
+        probes.iter().for_each(|probe| _ = self.steps.push(&probe.step));
         let any_ran = probes.iter().any(|probe| !matches!(probe.step.exit, Exit::Unreachable(_) | Exit::Refused(_)));
         case.unreachable = probes.iter().filter(|_| !any_ran).find_map(|probe| match &probe.step.exit {
             Exit::Unreachable(why) => Some(why.clone()),
@@ -204,7 +256,8 @@ impl Session {
         let covered = self.changes.last_mut().filter(is_for_it).map(|change| change.cases.push(index)).is_some();
         if case.unreachable.is_none() {
             let urgency = if covered || case.is_sure() { Urgency::Background } else { Urgency::News };
-            self.conversation.note(prompt::brief(index, &case.opening, probes, assessment), urgency);
+            let (full, short) = prompt::brief(index, &case.opening, probes, first_step, assessment);
+            self.conversation.long_note(full, short, urgency);
         }
         let case = case.clone();
         for (twin_index, twin) in self.cases.iter_mut().enumerate() {
@@ -222,7 +275,7 @@ impl Session {
         let others = self.firing().filter(|(index, case)| *index != proposal.case && case.shares(proposal, &own));
         let cases = [proposal.case].into_iter().chain(others.map(|(index, _)| index)).collect();
         if let Proposer::Model { call } = proposal.by {
-            self.conversation.answer(call, prompt::AWAITING.into());
+            self.conversation.answer(call, prompt::AWAITING.into(), false);
             self.conversation.rest();
         } else {
             self.conversation.note(prompt::proposed_by_playbook(&proposal.plan), Urgency::Background);
@@ -251,6 +304,7 @@ impl Session {
     }
 
     fn change_ended(&mut self, number: u32, ending: &Ending, at: Timestamp) {
+        self.steps.outdate();
         self.with_change(number, |change| (change.phase, change.ended_at) = (Phase::Ended(ending.clone()), Some(at)));
         let Some(change) = self.change(number) else { return };
         let others_wait = (self.cases.iter().enumerate())

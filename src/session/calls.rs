@@ -1,11 +1,17 @@
 //! What a tool call from the model asks for, and whether it may.
 
+use std::fmt;
+
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::{Call, Case, Ending, Event, Outcome, Proposal, Proposer, Report, Session, toolbox};
+use super::{Call, Case, Ending, Event, Exit, Outcome, Proposal, Proposer, Session, toolbox};
 use crate::{
-    catalog::{Operation, Place, Plan, Site},
+    catalog::{
+        Operation, Place, Plan, Site,
+        operation::{McpCall, Query, maybe_in_quotes},
+    },
+    output::Analysis,
     policy::Redactor,
     text,
 };
@@ -13,17 +19,30 @@ use crate::{
 /// More in one turn is a model that has lost its way.
 const MAX_CALLS: usize = 16;
 const MAX_SENTENCE: usize = 600;
-const MAX_EVIDENCE: usize = 5;
 
 pub enum Intent {
     Read {
-        command: Operation,
+        read: Read,
         reason: String,
     },
     /// Once it is prepared, [`Session::propose`] gives the event.
     Change(Box<Wish>),
     /// It needs no I/O, only this in the journal.
     Record(Box<Event>),
+}
+
+pub enum Read {
+    Run(Operation),
+    Analyze(Analysis),
+}
+
+impl fmt::Display for Read {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Run(operation) => operation.fmt(f),
+            Self::Analyze(analysis) => analysis.fmt(f),
+        }
+    }
 }
 
 /// A change as the model asked for it.
@@ -47,6 +66,7 @@ struct StepCall {
     reason: Option<String>,
     verify: Option<String>,
     undo: Option<String>,
+    #[serde(default, deserialize_with = "maybe_in_quotes")]
     alert: Option<usize>,
 }
 
@@ -54,22 +74,45 @@ struct StepCall {
 struct RunRemedy {
     name: String,
     reason: Option<String>,
+    #[serde(default, deserialize_with = "maybe_in_quotes")]
     alert: Option<usize>,
 }
 
 #[derive(Deserialize)]
-struct GiveReport {
-    cause: String,
+struct Mcp {
+    tool: String,
     #[serde(default)]
-    evidence: Value,
-    next: Option<String>,
+    arguments: Value,
 }
 
+/// An argument that is null or empty counts as absent.
 fn arguments<T: DeserializeOwned>(call: &Call) -> Result<T, String> {
-    serde_json::from_str(&call.arguments).map_err(|error| format!("its arguments are wrong: {error}"))
+    let mut given = object_in(call.arguments.clone().into())?;
+    given.retain(|_, value| !value.is_null() && *value != "");
+    serde_path_to_error::deserialize(Value::Object(given)).map_err(|error| format!("its arguments are wrong: {error}"))
 }
 
-fn given(text: Option<String>) -> Option<String> {
+/// Models give an object as JSON in a string, sometimes twice over, and nothing for an empty one.
+fn object_in(value: Value) -> Result<Map<String, Value>, String> {
+    match value {
+        Value::Object(object) => Ok(object),
+        Value::Null => Ok(Map::new()),
+        Value::String(json) if json.trim().is_empty() => Ok(Map::new()),
+        Value::String(json) => object_in(
+            serde_json::from_str(&json)
+                .map_err(|error| format!("its arguments are wrong, since they are not JSON: {error}"))?,
+        ),
+        _ => Err("its arguments are wrong: they must be a JSON object".into()),
+    }
+}
+
+fn mcp_call(call: &Call) -> Result<McpCall, String> {
+    let Mcp { tool, arguments } = arguments(call)?;
+    let (server, tool) = tool.split_once('.').ok_or("write `tool` as SERVER.TOOL")?;
+    Ok(McpCall { server: server.into(), tool: tool.into(), arguments: object_in(arguments)? })
+}
+
+pub(super) fn given(text: Option<String>) -> Option<String> {
     text.filter(|text| !["", "none", "n/a", "null"].contains(&text.trim().to_lowercase().as_str()))
 }
 
@@ -84,20 +127,25 @@ fn refusal(index: usize, call: &Call, reason: &str, redactor: &Redactor) -> Even
 
 fn step(call: &Call, site: &Site) -> Result<Intent, String> {
     let StepCall { namespace, own, reason, verify, undo, alert } = arguments(call)?;
-    let command = match site.place {
-        Place::Host(..) | Place::Nowhere => Operation::Shell(arguments::<Execute>(call)?.command),
-        Place::Cluster(object, _) if given(namespace).is_some_and(|named| named != object.namespace) => {
+    let command = match (call.name.as_str(), site.place) {
+        ("ssh_execute", _) => Operation::Shell(arguments::<Execute>(call)?.command),
+        ("mcp_describe", _) => Operation::Query(Query::McpTool { tool: arguments::<Mcp>(call)?.tool }),
+        ("mcp_call", _) => Operation::Mcp(mcp_call(call)?),
+        (_, Place::Cluster(object, _)) if given(namespace).is_some_and(|named| named != object.namespace) => {
             return Err("a session cannot leave its target's namespace".into());
         }
-        Place::Cluster(..) => Operation::from_tool(&call.name, own)?,
+        _ => Operation::from_tool(&call.name, own)?,
     };
     let reason = fit_to_show(&reason.unwrap_or_default(), site.redactor);
     if let Ok(command) = site.read(&command) {
-        return Ok(Intent::Read { command, reason });
+        return Ok(Intent::Read { read: Read::Run(command), reason });
     }
     // An action's check and undo are derived.
-    let beside =
-        |text| given(text).filter(|_| !matches!(command, Operation::Action(_))).map(|text| command.alongside(text));
+    let beside = |text| {
+        given(text)
+            .filter(|_| matches!(command, Operation::Shell(_) | Operation::Exec(_)))
+            .map(|text| command.alongside(text))
+    };
     let draft = site.plan(&Plan::new(command.clone(), beside(verify), beside(undo), site.settle()))?;
     Ok(Intent::Change(Box::new(Wish { draft, reason, alert })))
 }
@@ -120,7 +168,7 @@ impl Session {
 
     pub fn intent(&self, index: usize, call: &Call, site: &Site) -> Intent {
         let shown = |words: &str| fit_to_show(words, site.redactor);
-        let steps = toolbox::steps_for(&self.target);
+        let steps = toolbox::steps_for(&self.target, site.config);
         let record = |event| Intent::Record(Box::new(event));
         let intent = match call.name.as_str() {
             _ if index >= MAX_CALLS => Err(format!("one turn may make at most {MAX_CALLS} calls")),
@@ -130,25 +178,39 @@ impl Session {
                 let reason = shown(&reason.unwrap_or_default());
                 self.model_proposal(index, plan.clone(), reason, case, Some(name)).map(Event::Proposed).map(record)
             }),
-            "report" => arguments(call).and_then(|GiveReport { cause, evidence, next }| {
-                let lines = evidence.as_array().map_or(std::slice::from_ref(&evidence), Vec::as_slice);
-                // A quote that the model was never shown is invented, and is not passed on as evidence.
-                let real = lines
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .take(MAX_CALLS)
-                    .filter(|line| self.conversation.was_shown(line));
-                let evidence = real.take(MAX_EVIDENCE).map(shown).collect();
-                let report = Report { cause: shown(&cause), evidence, next: given(next).as_deref().map(shown) };
-                if report.cause.is_empty() {
-                    Err("`cause` is empty".into())
-                } else {
-                    Ok(record(Event::Reported { call: index, report }))
-                }
+            "analyze_output" => arguments::<StepCall>(call).and_then(|StepCall { own, reason, .. }| {
+                let analysis: Analysis =
+                    serde_json::from_value(own.into()).map_err(|error| format!("its arguments are wrong: {error}"))?;
+                self.steps.get(analysis.step).ok_or_else(|| {
+                    format!("there is no step {}; there are {}", analysis.step, self.steps.all().len())
+                })?;
+                Ok(Intent::Read { read: Read::Analyze(analysis), reason: shown(&reason.unwrap_or_default()) })
             }),
-            _ => Err(format!("there is no such tool; use {}, run_remedy or report", steps.join(", "))),
+            "report" => arguments(call).and_then(|written| self.report(index, written, shown)).map(record),
+            _ => Err(format!(
+                "there is no such tool; use {}",
+                [&steps[..], &["analyze_output", "run_remedy", "report"]].concat().join(", ")
+            )),
         };
+        let intent = intent.and_then(|intent| match &intent {
+            Intent::Read { .. } if self.conversation.overstayed().is_some() => Err("that was the last turn".into()),
+            Intent::Read { read, .. } => {
+                Ok(self.made_before(read, site).map_or(intent, |step| record(Event::Repeated { call: index, step })))
+            }
+            Intent::Change(_) | Intent::Record(_) => Ok(intent),
+        });
         intent.unwrap_or_else(|reason| record(refusal(index, call, &reason, site.redactor)))
+    }
+
+    /// The number of a step that made the same read, if it ran to its end and nothing has happened since.
+    fn made_before(&self, read: &Read, site: &Site) -> Option<usize> {
+        let (command, is_changing) =
+            (read.to_string(), self.active_change().is_some_and(|change| change.started_at.is_some()));
+        // Two reads that differ only in a secret are stored alike.
+        let is_exact = site.redactor.redact(&command) == command;
+        let same =
+            self.steps.fresh().rfind(|(_, step)| step.command == command && matches!(step.exit, Exit::Status(_)));
+        same.filter(|_| is_exact && !is_changing).map(|(number, _)| number)
     }
 
     /// The case that a change is for: the one numbered `alert`, or else the only one of `candidates` that it can mean.

@@ -1,32 +1,50 @@
-//! The model's transcript. It only grows: providers refuse an edited history.
+//! Where the talk with the model stands. A transcript only grows, since providers refuse an edited history.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use jiff::Timestamp;
 
-use super::prompt;
-use crate::text;
+use super::{Call, CallResult, Input, LastTurn, Opening, Report, Request, Turn, TurnEnd, progress::Progress, prompt};
+
+/// Of notes in one request. Any beyond this go in their short form.
+const NOTE_BYTES: usize = 6500;
 
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
+    /// The name of the model that has taken over from the session's own.
+    pub fallback: Option<String>,
     opening: Option<Arc<Opening>>,
     history: Vec<Arc<(Input, Turn)>>,
+    /// In this transcript and those before it.
+    rounds: usize,
     /// One for each call of the last turn.
-    answers: Vec<Option<String>>,
+    answers: Vec<Option<CallResult>>,
     /// What the model has not been told yet.
     notes: Vec<Note>,
     /// It has called tools, and expects their results.
     mid_thought: bool,
     /// That thought began with a person's question.
     answering: bool,
-    pub stopped: Option<String>,
+    pub(super) progress: Progress,
+    /// The last thing that it said beside its calls.
+    pub last_words: Option<String>,
+    pub stopped: Option<Stop>,
     pub report: Option<Report>,
+    /// A report that went back to it, without the quotes that were not found.
+    pub(super) draft: Option<Report>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub reason: String,
+    /// It worked, and met a limit.
+    pub at_a_limit: bool,
 }
 
 #[derive(Clone, Debug)]
 struct Note {
     text: String,
+    short: Option<String>,
     urgency: Urgency,
 }
 
@@ -40,66 +58,13 @@ pub(super) enum Urgency {
     Question,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Opening {
-    pub system: String,
-    pub tools: Vec<Tool>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tool {
-    pub name: String,
-    pub description: String,
-    pub parameters: Value,
-}
-
-/// What the model is told between two of its turns.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Input {
-    /// Each call's id, and its result.
-    pub results: Vec<(String, String)>,
-    pub notes: Vec<String>,
-    /// Whether the model was warned that this turn is its last.
-    pub last_turn: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
-    /// As the provider sent it, to be sent back unchanged and never shown.
-    pub raw: Value,
-    pub text: String,
-    pub calls: Vec<Call>,
-    pub cut_short: bool,
-    pub tokens: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    pub arguments: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Report {
-    pub cause: String,
-    pub evidence: Vec<String>,
-    pub next: Option<String>,
-}
-
-pub struct Request {
-    pub opening: Arc<Opening>,
-    pub history: Vec<Arc<(Input, Turn)>>,
-    pub input: Input,
-}
-
 impl Conversation {
     pub fn rounds(&self) -> usize {
-        self.history.len()
+        self.rounds
     }
 
-    pub fn tokens(&self) -> u64 {
-        self.history.iter().map(|exchange| exchange.1.tokens).sum()
+    pub fn opening(&self) -> Option<&Arc<Opening>> {
+        self.opening.as_ref()
     }
 
     fn calls(&self) -> &[Call] {
@@ -110,13 +75,6 @@ impl Conversation {
         self.calls().iter().enumerate().filter(|(index, _)| self.answers.get(*index).is_some_and(Option::is_none))
     }
 
-    pub(super) fn was_shown(&self, quote: &str) -> bool {
-        let quote = text::one_line(quote);
-        let inputs = self.history.iter().map(|exchange| &exchange.0);
-        let mut shown = inputs.flat_map(|input| input.results.iter().map(|(_, result)| result).chain(&input.notes));
-        !quote.is_empty() && shown.any(|shown| text::one_line(shown).contains(&quote))
-    }
-
     /// While a change is under way, only a person's question is worth one.
     pub(super) fn wants_turn(&self, change_under_way: bool) -> bool {
         let enough = if change_under_way { Urgency::Question } else { Urgency::News };
@@ -124,56 +82,95 @@ impl Conversation {
         self.unanswered().next().is_none() && (goes_on || self.notes.iter().any(|note| note.urgency >= enough))
     }
 
-    pub(super) fn next_request(&self, opening: impl FnOnce() -> Opening, rounds: u16) -> Request {
-        let results = self
-            .calls()
-            .iter()
-            .zip(&self.answers)
-            .map(|(call, answer)| (call.id.clone(), answer.clone().unwrap_or_default()));
-        Request {
-            opening: self.opening.clone().unwrap_or_else(|| Arc::new(opening())),
-            history: self.history.clone(),
-            input: Input {
-                results: results.collect(),
-                notes: self.notes.iter().map(|note| note.text.clone()).collect(),
-                last_turn: (self.rounds() + 1 == usize::from(rounds)).then(|| prompt::LAST_TURN.into()),
-            },
-        }
+    /// Why the turn that it has just taken was to be its last, if it has not come to an end with it.
+    pub(super) fn overstayed(&self) -> Option<&str> {
+        self.history.last().filter(|_| self.mid_thought)?.0.last_turn.as_ref().map(|last| last.reason.as_str())
+    }
+
+    /// `None` between thoughts, and when there is news that starts it afresh.
+    pub(super) fn thought(&self) -> Option<&Progress> {
+        (self.mid_thought && self.notes.iter().all(|note| note.urgency == Urgency::Background))
+            .then_some(&self.progress)
+    }
+
+    pub fn request(&self, opening: Arc<Opening>, last_turn: Option<String>) -> Request {
+        let mut room = NOTE_BYTES;
+        let fit = |(index, note): (usize, &Note)| {
+            let text = note.short.as_ref().filter(|_| index > 0 && note.text.len() > room).unwrap_or(&note.text);
+            room = room.saturating_sub(text.len());
+            text.clone()
+        };
+        let input = Input {
+            results: self.answers.iter().flatten().cloned().collect(),
+            notes: self.notes.iter().enumerate().map(fit).collect(),
+            last_turn: last_turn.map(|reason| LastTurn { warning: prompt::LAST_TURN.into(), reason }),
+        };
+        Request { opening, history: self.history.clone(), input }
     }
 
     pub(super) fn note(&mut self, text: String, urgency: Urgency) {
-        self.notes.push(Note { text, urgency });
+        self.notes.push(Note { text, short: None, urgency });
     }
 
-    pub(super) fn take_turn(&mut self, opening: Option<&Opening>, input: &Input, turn: &Turn, is_diagnosis: bool) {
+    pub(super) fn long_note(&mut self, text: String, short: String, urgency: Urgency) {
+        self.notes.push(Note { text, short: Some(short), urgency });
+    }
+
+    pub(super) fn take_turn(
+        &mut self,
+        opening: Option<&Opening>,
+        input: &Input,
+        turn: &Turn,
+        is_diagnosis: bool,
+        at: Timestamp,
+    ) {
         self.opening = self.opening.take().or_else(|| opening.cloned().map(Arc::new));
         // Notes that came while the request was in flight stay for the next one.
         let urgency = self.notes.drain(..input.notes.len().min(self.notes.len())).map(|note| note.urgency).max();
         self.answering = urgency == Some(Urgency::Question) || (self.answering && self.mid_thought);
-        self.answers = vec![turn.cut_short.then(|| prompt::CUT_SHORT.into()); turn.calls.len()];
-        self.mid_thought = !turn.calls.is_empty();
-        if turn.calls.is_empty() && is_diagnosis && !self.answering {
-            self.report = Some(Report { cause: turn.text.clone(), ..Report::default() });
-        }
+        self.progress.next_turn(!self.mid_thought || urgency > Some(Urgency::Background), at);
+        (self.answers, self.mid_thought) = (vec![None; turn.calls.len()], !turn.is_an_answer());
         self.history.push(Arc::new((input.clone(), turn.clone())));
+        self.rounds += 1;
+        match turn.end {
+            TurnEnd::CutShort if turn.calls.is_empty() => self.note(prompt::CUT_SHORT.into(), Urgency::Background),
+            TurnEnd::CutShort => (0..turn.calls.len()).for_each(|call| self.refuse(call, prompt::CUT_SHORT)),
+            _ if turn.has_a_call_in_its_text() => self.note(prompt::CALL_IN_TEXT.into(), Urgency::Background),
+            _ if turn.is_an_answer() && is_diagnosis && !self.answering => {
+                self.report =
+                    self.draft.take().or_else(|| Some(Report { cause: turn.text.clone(), ..Report::default() }));
+            }
+            _ => self.last_words = Some(turn.text.clone()).filter(|text| !text.is_empty()).or(self.last_words.take()),
+        }
     }
 
-    pub(super) fn answer(&mut self, call: usize, text: String) {
-        if let Some(answer) = self.answers.get_mut(call) {
-            *answer = Some(text);
+    /// Starts a transcript that has none of the old one's turns. `summary` stands for them.
+    pub(super) fn start_afresh(&mut self, summary: String) {
+        if !std::mem::take(&mut self.history).is_empty() {
+            self.notes.retain(|note| note.short.is_none() || note.urgency > Urgency::Background);
+            self.notes.insert(0, Note { text: summary, short: None, urgency: Urgency::Background });
         }
+        (self.opening, self.answers) = (None, Vec::new());
+    }
+
+    pub(super) fn answer(&mut self, call: usize, text: String, is_error: bool) {
+        let id = self.calls().get(call).map(|call| call.id.clone());
+        if let Some((answer, call)) = self.answers.get_mut(call).zip(id) {
+            *answer = Some(CallResult { call, text, is_error });
+        }
+    }
+
+    pub(super) fn refuse(&mut self, call: usize, reason: &str) {
+        self.answer(call, format!("Not run: {reason}"), true);
     }
 
     /// The model has reported or proposed, and has no more to say until there is news.
     pub(super) fn rest(&mut self) {
         self.mid_thought = false;
     }
-}
 
-impl Input {
-    /// The notes as one message, if there are any.
-    pub fn message(&self) -> Option<String> {
-        let parts: Vec<_> = self.notes.iter().chain(&self.last_turn).map(String::as_str).collect();
-        (!parts.is_empty()).then(|| parts.join("\n\n"))
+    /// A report that went back to it is its best answer so far.
+    pub(super) fn stop(&mut self, stop: Stop) {
+        (self.stopped, self.report) = (Some(stop), self.draft.take().or(self.report.take()));
     }
 }

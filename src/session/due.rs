@@ -2,10 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session, Silence, without_twins};
+use super::{
+    Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session, Silence, Usage, progress,
+    without_twins,
+};
 use crate::catalog::{Assessment, Autonomy, Plan};
 
-/// So that a session with many alerts on a hung host cannot take every worker.
+/// For each rank, so that a session with many alerts on a hung host cannot take every worker.
 const PROBES_AT_ONCE: usize = 2;
 
 /// What a session's place in a queue depends on.
@@ -27,6 +30,7 @@ pub enum Effect {
     Probe {
         case: usize,
     },
+    Chart,
     AskModel {
         round: usize,
     },
@@ -66,10 +70,16 @@ impl Session {
         } else if self.start.is_none() {
             return only(Effect::Start { critical: self.lane().critical });
         }
+        let of_rank = |critical| {
+            self.unprobed()
+                .filter(move |case| self.cases[*case].opening.alert.is_critical() == critical)
+                .take(PROBES_AT_ONCE)
+        };
         let mut due = Due {
-            effects: self.unprobed().take(PROBES_AT_ONCE).map(|case| Effect::Probe { case }).collect(),
+            effects: [true, false].into_iter().flat_map(of_rank).map(|case| Effect::Probe { case }).collect(),
             wake_at: None,
         };
+        due.effects.extend(self.needs_a_chart().then_some(Effect::Chart));
         let round = self.conversation.rounds();
         if self.conversation.unanswered().next().is_some() {
             due.effects.push(Effect::AnswerCalls { round });
@@ -130,7 +140,8 @@ impl Session {
             Some(Event::Proposed(proposal.into()))
         } else if let Some(stopped) = self.out_of_rounds() {
             Some(stopped)
-        } else if self.unprobed().next().is_some()
+        } else if self.needs_a_chart()
+            || self.unprobed().next().is_some()
             || self.conversation.unanswered().next().is_some()
             || self.model_has_the_floor()
         {
@@ -140,10 +151,16 @@ impl Session {
         }
     }
 
+    /// Once it has had its last turn, and still wants another.
     fn out_of_rounds(&self) -> Option<Event> {
-        let rounds = self.start.as_ref()?.rounds;
-        let spent = self.model_has_the_floor() && self.conversation.rounds() >= usize::from(rounds);
-        spent.then(|| Event::ModelStopped { reason: format!("it used all its {rounds} rounds (`limits.rounds`)") })
+        let rounds = self.start.as_ref().filter(|_| self.model_has_the_floor())?.rounds;
+        let all_used = (self.conversation.rounds() >= usize::from(rounds)).then(|| progress::all_rounds(rounds));
+        let reason = all_used.or(self.conversation.overstayed().map(Into::into))?;
+        Some(Event::ModelStopped { reason, at_a_limit: true, spent: Usage::default() })
+    }
+
+    fn needs_a_chart(&self) -> bool {
+        !self.is_charted && self.start.as_ref().is_some_and(|start| start.prometheus_lag.is_some())
     }
 
     fn ending_of(&self, change: &Change, now: Timestamp) -> Option<Ending> {
@@ -230,11 +247,12 @@ impl Session {
         let of_change =
             |change: &Change| change.ending()?.outcome().filter(|_| change.started_at.is_some() || !case.resolved);
         let no_findings = case.assessment.as_ref().is_none_or(|assessment| assessment.findings.is_empty());
-        let model_failed = self.conversation.stopped.is_some() && self.conversation.report.is_none();
+        let model_failed = self.conversation.stopped.as_ref().is_some_and(|stop| !stop.at_a_limit)
+            && self.conversation.report.is_none();
         match self.changes_for(index).rev().find_map(of_change) {
             Some(outcome) => outcome,
             None if case.resolved => Outcome::Resolved,
-            None if self.silence.is_some() => Outcome::Cancelled,
+            None if self.silence.is_some() || self.was_cut_short => Outcome::Cancelled,
             None if case.unreachable.is_some() || (model_failed && no_findings) => Outcome::Failed,
             None => Outcome::Diagnosed,
         }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AlertId, Ending, Exit, Input, Opening, Outcome, Proposal, Reading, Report, Silence, Start, Step, Turn};
+use super::{
+    AlertId, Chart, Ending, Exit, Input, Opening, Outcome, Proposal, Reading, Report, Silence, Start, Step, Turn, Usage,
+};
 use crate::{
     alert::{Alert, Target},
     catalog::{Assessment, Playbook, Settings},
@@ -48,6 +50,11 @@ pub enum Event {
         assessment: Assessment,
     },
 
+    /// `None` when there was nothing to draw.
+    Charted {
+        chart: Option<Chart>,
+    },
+
     /// `opening` and `input` are what was sent, so that later requests repeat them word for word.
     ModelAnswered {
         opening: Option<Opening>,
@@ -56,6 +63,26 @@ pub enum Event {
     },
     /// The playbook's findings stand in from here on.
     ModelStopped {
+        reason: String,
+        at_a_limit: bool,
+        spent: Usage,
+    },
+    /// The talk goes on from a summary, with this model: the same one, or its fallback.
+    TranscriptBegun {
+        model: String,
+        reason: String,
+        summary_bytes: usize,
+        spent: Usage,
+    },
+    /// A read that the step with this number has already made.
+    Repeated {
+        call: usize,
+        step: usize,
+    },
+    /// It had a quote that no step's output holds. `draft` is the report without it.
+    ReportReturned {
+        call: usize,
+        draft: Report,
         reason: String,
     },
     Read {
@@ -164,7 +191,10 @@ impl Event {
                     (None, _) => return None,
                 }
             }
-            Self::ModelStopped { reason } => format!("the model stopped: {reason}"),
+            Self::ModelStopped { reason, .. } => format!("the model stopped: {reason}"),
+            Self::TranscriptBegun { model, reason, .. } => {
+                format!("going on with the model `{model}`, from a summary: {reason}")
+            }
             Self::Reported { report, .. } => format!("the model reports: {}", report.cause),
             Self::Finished { outcome } => format!("finished: {}", outcome.as_str()),
             _ => return None,

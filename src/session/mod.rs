@@ -6,16 +6,20 @@
 mod apply;
 mod calls;
 mod change;
+mod chart;
 mod conversation;
 mod decide;
 mod due;
 mod event;
 mod id;
+mod progress;
 mod prompt;
+mod report;
 mod step;
 #[cfg(test)]
 mod tests;
 mod toolbox;
+mod transcript;
 mod verification;
 
 use std::fmt;
@@ -23,14 +27,20 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use calls::{Intent, Wish};
+pub use calls::{Intent, Read, Wish};
 pub use change::{Change, Ending, Gate, Phase, Proposal, Proposer};
-pub use conversation::{Call, Conversation, Input, Opening, Report, Request, Tool, Turn};
+pub use chart::Chart;
+pub use conversation::{Conversation, Stop};
 pub use decide::{Decision, Refusal};
 pub use due::{Due, Effect, Lane};
 pub use event::{CaseOpening, Event, Probe, Record};
 pub use id::{AlertId, ApprovalId, SessionId};
-pub use step::{Exit, Step};
+pub use report::{Confidence, Evidence, Report};
+pub use step::{Exit, Step, Steps};
+pub use toolbox::steps_for;
+pub use transcript::{
+    BYTES_PER_TOKEN, Call, CallResult, Input, LastTurn, Opening, Request, Tool, Turn, TurnEnd, Usage,
+};
 pub use verification::{Reading, Verification};
 
 use crate::{
@@ -59,6 +69,12 @@ pub struct Session {
     pub start: Option<Start>,
     pub cases: Vec<Case>,
     pub conversation: Conversation,
+    pub steps: Steps,
+    /// Over its whole life.
+    pub usage: Usage,
+    /// What people have lately said, for a summary.
+    advice: Vec<String>,
+    is_charted: bool,
     pub changes: Vec<Change>,
     /// The first change since the session last reopened. Earlier ones are history.
     first_change: usize,
@@ -66,6 +82,8 @@ pub struct Session {
     heard: Vec<String>,
     pub taken_over_by: Option<String>,
     pub silence: Option<Silence>,
+    /// A silence ended the work, whether or not it still holds.
+    was_cut_short: bool,
     pub reopenings: u32,
     /// Of those, how many in a row were for an alert that it already knew.
     retries: u32,
@@ -76,6 +94,7 @@ pub struct Session {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Start {
+    /// Its name in the config.
     pub model: Option<String>,
     pub rounds: u16,
     /// Set when Prometheus is to confirm a fix.
@@ -243,6 +262,11 @@ impl Session {
         self.heard.len()
     }
 
+    /// The name in the config of the one that is at work now.
+    pub fn model(&self) -> Option<&str> {
+        self.conversation.fallback.as_deref().or(self.start.as_ref()?.model.as_deref())
+    }
+
     pub fn has_model(&self) -> bool {
         self.start.as_ref().is_some_and(|start| start.model.is_some()) && self.conversation.stopped.is_none()
     }
@@ -272,6 +296,10 @@ impl Session {
     pub fn has_room_for(&self, alert: &Alert) -> bool {
         let rivals = self.cases.iter().filter(|case| case.opening.alert.is_critical() >= alert.is_critical());
         rivals.clone().filter(|case| !case.resolved).count() < MAX_CASES && rivals.count() < MAX_CASES_EVER
+    }
+
+    pub fn outcome_for(&self, alert: &AlertId) -> Option<Outcome> {
+        self.cases.iter().position(|case| case.opening.id == *alert).map(|case| self.outcome_of(case))
     }
 
     pub fn ended_within(&self, period: Period, of: Timestamp) -> bool {

@@ -1,6 +1,6 @@
-//! One command that was run, or could not be.
+//! Commands that were run, or could not be.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ use crate::{period::Period, text};
 pub struct Step {
     pub command: String,
     pub exit: Exit,
-    /// The two ends of its redacted output, with stderr last.
+    /// Its redacted output, or a digest of it, with stderr last.
     pub excerpt: String,
     /// The key of the longer output, which is stored apart, when the excerpt is not all of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -47,6 +47,45 @@ impl Step {
             Some(last) if matches!(self.exit, Exit::Status(_)) => format!("{}: {}", self.exit, text::clip(last, 200)),
             _ => self.exit.to_string(),
         }
+    }
+}
+
+/// A session's steps since it opened or last reopened, numbered from 1.
+#[derive(Clone, Debug, Default)]
+pub struct Steps {
+    all: Vec<Arc<Step>>,
+    /// So many came before a change, a question or another alert, and may no longer be true.
+    stale: usize,
+    /// Over the session's whole life: how many have their output stored apart.
+    pub kept: usize,
+}
+
+impl Steps {
+    pub fn get(&self, number: usize) -> Option<&Step> {
+        self.all.get(number.checked_sub(1)?).map(|step| &**step)
+    }
+
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = (usize, &Step)> + ExactSizeIterator {
+        self.all.iter().enumerate().map(|(index, step)| (index + 1, &**step))
+    }
+
+    pub(super) fn fresh(&self) -> impl DoubleEndedIterator<Item = (usize, &Step)> {
+        self.all().skip(self.stale)
+    }
+
+    /// Returns its number.
+    pub(super) fn push(&mut self, step: &Step) -> usize {
+        self.kept += usize::from(step.output.is_some());
+        self.all.push(Arc::new(step.clone()));
+        self.all.len()
+    }
+
+    pub(super) fn outdate(&mut self) {
+        self.stale = self.all.len();
+    }
+
+    pub(super) fn clear(&mut self) {
+        *self = Self { kept: self.kept, ..Self::default() };
     }
 }
 

@@ -37,6 +37,7 @@ impl Run {
         let settings = Settings {
             channel: None,
             approvers: None,
+            model: None,
             quorum: 1,
             autonomy: Autonomy::Ask,
             expiry: Period::minutes(60),

@@ -1,106 +1,176 @@
 //! The tools that the model is offered. Those for hosts and those for Kubernetes never appear together.
+//!
+//! Every byte here is sent with every request.
 
 use serde_json::{Value, json};
 
 use super::Tool;
 use crate::{
     alert::{Kind, Target},
-    catalog::operation::KUBERNETES_TOOLS,
+    catalog::{Config, operation::KUBERNETES_TOOLS},
 };
 
-/// The tools that read or change the target.
-pub fn steps_for(target: &Target) -> &'static [&'static str] {
-    match target {
+/// The tools that read or change something.
+pub fn steps_for(target: &Target, config: &Config) -> Vec<&'static str> {
+    let own: &[_] = match target {
         Target::None => &[],
         Target::Host(_) => &["ssh_execute"],
         Target::Object(object) if object.kind == Kind::Node => &["kubernetes_get", "kubernetes_action"],
         Target::Object(_) => &KUBERNETES_TOOLS,
-    }
-}
-
-pub fn tools_for(target: &Target) -> Vec<Tool> {
-    let offered =
-        |tool: &Tool| steps_for(target).iter().chain(&["run_remedy", "report"]).any(|name| tool.name == *name);
-    all().into_iter().filter(offered).collect()
-}
-
-fn all() -> [Tool; 7] {
-    let string = |description: &str| json!({"type": "string", "description": description});
-    let integer = |description: &str| json!({"type": "integer", "description": description});
-    let tool = |name: &str, description: &str, properties: Value, required: &[&str]| Tool {
-        name: name.into(),
-        description: description.into(),
-        parameters: json!({"type": "object", "properties": properties, "required": required}),
     };
-    let why = string("For a change: the cause, and why this helps, in one sentence");
-    let alert = integer("For a change, when there are several alerts: its number");
-    let verify = string("For a change: a read that fails now, and exits 0 once the fault is gone");
-    let undo = string("For a change: the command that reverses it, if there is one");
-    let least_healthy = string("By default, the least healthy");
+    let beside = [
+        ("query_metrics", config.prometheus.is_some()),
+        ("list_metrics", config.prometheus.is_some()),
+        ("query_logs", config.model_may_query_logs()),
+        ("mcp_describe", !config.mcp.is_empty()),
+        ("mcp_call", !config.mcp.is_empty()),
+    ];
+    own.iter().copied().chain(beside.into_iter().filter(|(_, is_there)| *is_there).map(|(name, _)| name)).collect()
+}
+
+/// `mcp_tools` lists the names of the MCP servers' tools.
+pub fn tools_for(target: &Target, config: &Config, mcp_tools: &str) -> Vec<Tool> {
+    let mut offered = steps_for(target, config);
+    offered.extend(["analyze_output", "report"].into_iter().chain((*target != Target::None).then_some("run_remedy")));
+    let all = of_targets().into_iter().chain(of_sources(mcp_tools)).chain(of_any_session());
+    all.filter(|tool| offered.contains(&tool.name.as_str())).collect()
+}
+
+fn tool(name: &str, purpose: &str, example: Value, properties: Value, required: &[&str]) -> Tool {
+    let parameters = json!({"type": "object", "properties": properties, "required": required});
+    Tool { name: name.into(), description: format!("{purpose} Example: {example}"), parameters }
+}
+
+fn of_type(kind: &str) -> Value {
+    json!({"type": kind})
+}
+
+fn described(kind: &str, description: &str) -> Value {
+    json!({"type": kind, "description": description})
+}
+
+fn alert() -> Value {
+    described("integer", "With several alerts: which one")
+}
+
+fn of_targets() -> [Tool; 5] {
+    let (string, integer) = (of_type("string"), of_type("integer"));
+    let verify = described("string", "For a change: a read that fails now, and exits 0 once fixed");
+    let undo = described("string", "For a change: the command that reverses it");
     let actions = ["restart", "rollback", "scale", "set_image", "set_resources", "delete_pod", "cordon", "uncordon"];
     [
         tool(
             "ssh_execute",
             "Run a POSIX sh command on the host. It must end by itself.",
-            json!({
-                "command": string("Such as: journalctl -u nginx -n 50"),
-                "reason": why, "verify": verify, "undo": undo, "alert": alert,
-            }),
+            json!({"command": "journalctl -u nginx -n 50", "reason": "See why it stopped"}),
+            json!({"command": string, "reason": string, "verify": verify, "undo": undo, "alert": alert()}),
             &["command", "reason"],
         ),
         tool(
             "kubernetes_get",
-            "Describe one object of this namespace with its events, or list a kind. With no arguments, the target.",
-            json!({"kind": string("Such as: pods"), "name": {"type": "string"}, "selector": string("Such as: app=web")}),
+            "Describe an object of this namespace, or list a kind. With no arguments, the target.",
+            json!({"kind": "pods", "selector": "app=web"}),
+            json!({"kind": string, "name": string, "selector": string}),
             &[],
         ),
         tool(
             "pod_logs",
-            "Read the end of a container's log.",
-            json!({
-                "pod": least_healthy, "container": least_healthy,
-                "previous": {"type": "boolean", "description": "The run before the last restart"},
-                "since": string("Such as: 10m"), "tail": integer("Lines; 100 by default"),
-            }),
+            "Read a container's log; by default, the least healthy one's.",
+            json!({"since": "10m", "tail": 200}),
+            json!({"pod": string, "container": string, "previous": of_type("boolean"), "since": string, "tail": integer}),
             &[],
         ),
         tool(
             "pod_execute",
-            "Run a POSIX sh command in one of the target's pods. It must end by itself.",
-            json!({
-                "command": string("Such as: df -h"), "pod": least_healthy, "container": least_healthy,
-                "reason": why, "verify": verify, "undo": undo, "alert": alert,
-            }),
+            "Run a POSIX sh command in a pod of the target. It must end by itself.",
+            json!({"command": "df -h", "reason": "See free space"}),
+            json!({"command": string, "pod": string, "container": string, "reason": string, "verify": verify, "undo": undo, "alert": alert()}),
             &["command", "reason"],
         ),
         tool(
             "kubernetes_action",
-            "Propose a change to the target. Its check and undo are added for you. Give only that action's arguments.",
+            "Propose a change to the target. Give only that action's arguments; its check and undo are added.",
+            json!({"action": "set_resources", "memory_limit": "512Mi", "reason": "It needs 400Mi"}),
             json!({
-                "action": {"type": "string", "enum": actions},
-                "revision": integer("rollback; by default, the last good one"), "replicas": integer("scale"),
-                "container": string("set_image, set_resources"), "image": string("set_image"),
-                "memory_limit": string("set_resources, such as 512Mi"), "memory_request": string("set_resources"),
-                "cpu_limit": string("set_resources, such as 500m"), "cpu_request": string("set_resources"),
-                "pod": string("delete_pod"), "reason": why, "alert": alert,
+                "action": {"type": "string", "enum": actions}, "revision": integer, "replicas": integer,
+                "container": string, "image": string, "memory_limit": string, "memory_request": string,
+                "cpu_limit": string, "cpu_request": string, "pod": string, "reason": string, "alert": alert(),
             }),
             &["action", "reason"],
         ),
+    ]
+}
+
+fn of_sources(mcp_tools: &str) -> [Tool; 5] {
+    let string = of_type("string");
+    [
+        tool(
+            "query_metrics",
+            "Run PromQL: now, or over the last `range`.",
+            json!({"query": "node_load1", "range": "1h"}),
+            json!({"query": string, "range": string}),
+            &["query"],
+        ),
+        tool(
+            "list_metrics",
+            "List the metrics and labels of a selector, or the values of one `label`.",
+            json!({"selector": "{job='node'}"}),
+            json!({"selector": string, "label": string}),
+            &[],
+        ),
+        tool(
+            "query_logs",
+            "Run LogQL in Loki.",
+            json!({"query": "{app=`web`} |= `error`", "since": "30m"}),
+            json!({"query": string, "since": string, "limit": of_type("integer")}),
+            &["query"],
+        ),
+        tool(
+            "mcp_describe",
+            "Get a tool's description and arguments before you call it, or a server's tools.",
+            json!({"tool": "SERVER.TOOL"}),
+            json!({"tool": string}),
+            &["tool"],
+        ),
+        tool(
+            "mcp_call",
+            &format!("Call one of: {mcp_tools}."),
+            json!({"tool": "SERVER.TOOL", "arguments": "{}", "reason": "Find deploys"}),
+            // Gemini refuses an object whose properties are not listed.
+            json!({"tool": string, "arguments": described("string", "A JSON object"), "reason": string, "alert": alert()}),
+            &["tool", "reason"],
+        ),
+    ]
+}
+
+fn of_any_session() -> [Tool; 3] {
+    let (string, integer) = (of_type("string"), of_type("integer"));
+    let evidence =
+        json!({"type": "object", "properties": {"step": integer, "quote": string}, "required": ["step", "quote"]});
+    [
+        tool(
+            "analyze_output",
+            "Search a step's whole output by regex, count the matches, or read `lines` from `from_line`.",
+            json!({"step": 2, "pattern": "status=(5..)", "count": true}),
+            json!({"step": integer, "pattern": string, "count": of_type("boolean"), "from_line": integer, "lines": integer}),
+            &["step"],
+        ),
         tool(
             "run_remedy",
-            "Propose one of the listed remedies.",
-            json!({"name": {"type": "string"}, "reason": why, "alert": alert}),
+            "Propose a listed remedy.",
+            json!({"name": "restart", "reason": "It was killed once, and the cause has passed"}),
+            json!({"name": string, "reason": string, "alert": alert()}),
             &["name", "reason"],
         ),
         tool(
             "report",
-            "Give your conclusion. This ends your work, so propose any change first.",
+            "End with the cause in one sentence. Propose any change first. Copy each quote exactly from a step's output.",
+            json!({"cause": "app.log fills /var", "confidence": "high", "evidence": [{"step": 1, "quote": "40G /var/log/app.log"}], "next": "Rotate it"}),
             json!({
-                "cause": string("One sentence that names the culprit"),
-                "evidence": {"type": "array", "items": string("A line copied exactly from the output")},
-                "next": string("What a person should do, if anything"),
+                "cause": string, "confidence": {"type": "string", "enum": ["low", "medium", "high"]},
+                "evidence": {"type": "array", "items": evidence}, "next": described("string", "What a person should do"),
             }),
-            &["cause"],
+            &["cause", "confidence"],
         ),
     ]
 }

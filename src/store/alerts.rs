@@ -44,6 +44,9 @@ pub struct AlertRecord {
     /// The storm that holds it back, or did until it resolved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storm: Option<AlertId>,
+    /// A person has started on it, so no storm holds it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub released: bool,
 }
 
 /// Of an alert that flaps: the firing before this one.
@@ -53,7 +56,8 @@ pub struct Forerunner {
     pub ended_at: Option<Timestamp>,
     /// Its session, or the one that it would have rejoined.
     pub session: Option<SessionId>,
-    pub was_held: bool,
+    /// The storm that held it.
+    pub storm: Option<AlertId>,
 }
 
 impl AlertRecord {
@@ -61,7 +65,7 @@ impl AlertRecord {
         Forerunner {
             ended_at: self.resolved_by.as_ref().and(self.alert.ends_at),
             session: self.session.clone().or_else(|| self.forerunner.as_ref()?.session.clone()),
-            was_held: self.storm.is_some(),
+            storm: self.storm.clone(),
         }
     }
 
@@ -81,6 +85,7 @@ impl AlertRecord {
             doubt: None,
             forerunner: None,
             storm: None,
+            released: false,
         }
     }
 

@@ -1,9 +1,12 @@
-//! Keeps the two ends of a stream of output, redacted, in bounded memory.
+//! Keeps the two ends of a stream of output and a digest of all of it, redacted, in bounded memory.
 
-use crate::policy::{RedactingStream, Redactor};
+use crate::{
+    output::Digest,
+    policy::{RedactingStream, Redactor},
+};
 
-const HEAD_BYTES: usize = 64 << 10;
-const TAIL_BYTES: usize = 192 << 10;
+const HEAD_BYTES: usize = 1 << 20;
+const TAIL_BYTES: usize = 2 << 20;
 
 pub struct Capture<'a> {
     redactor: RedactingStream<'a>,
@@ -15,6 +18,7 @@ struct Ends {
     head: String,
     tail: String,
     left_out: usize,
+    digest: Digest,
 }
 
 impl<'a> Capture<'a> {
@@ -26,16 +30,17 @@ impl<'a> Capture<'a> {
         self.ends.push(&self.redactor.push(chunk));
     }
 
-    pub fn finish(mut self, cut: bool) -> String {
+    pub fn finish(mut self, cut: bool) -> (String, Digest) {
         self.ends.push(&self.redactor.finish(cut));
         self.ends.shorten_tail();
-        let Ends { head, tail, left_out } = self.ends;
-        if left_out == 0 { head + &tail } else { format!("{head}\n[… {left_out} bytes left out …]\n{tail}") }
+        let Ends { head, tail, left_out, digest } = self.ends;
+        (if left_out == 0 { head + &tail } else { format!("{head}\n[… {left_out} bytes left out …]\n{tail}") }, digest)
     }
 }
 
 impl Ends {
     fn push(&mut self, text: &str) {
+        self.digest.push(text);
         let room = if self.tail.is_empty() { HEAD_BYTES - self.head.len() } else { 0 };
         let (early, late) = text.split_at(text.floor_char_boundary(room));
         self.head.push_str(early);
@@ -60,9 +65,9 @@ mod tests {
     fn a_flood_keeps_its_first_and_last_lines() {
         let redactor = Redactor::default();
         let mut capture = Capture::new(&redactor);
-        (0..100_000).for_each(|number| capture.push(format!("línea {number}\n").as_bytes()));
-        let kept = capture.finish(false);
-        assert!(kept.starts_with("línea 0\n") && kept.ends_with("línea 99999\n") && kept.contains("bytes left out"));
+        (0..400_000).for_each(|number| capture.push(format!("línea {number}\n").as_bytes()));
+        let (kept, _) = capture.finish(false);
+        assert!(kept.starts_with("línea 0\n") && kept.ends_with("línea 399999\n") && kept.contains("bytes left out"));
         assert!(kept.len() < HEAD_BYTES + TAIL_BYTES + 50);
     }
 }

@@ -26,10 +26,15 @@ impl Drop for Group {
     }
 }
 
-pub async fn run(script: &str, job: &Job<'_>, [stdout, stderr]: [&mut Capture<'_>; 2]) -> Exit {
-    let mut command = Command::new("/bin/sh");
-    command.arg("-c").arg(script).current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+pub fn bare_command(program: &str) -> Command {
+    let mut command = Command::new(program);
     command.env_clear().envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command
+}
+
+pub async fn run(script: &str, job: &Job<'_>, [stdout, stderr]: [&mut Capture<'_>; 2]) -> Exit {
+    let mut command = bare_command("/bin/sh");
+    command.arg("-c").arg(script).current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // In a group of its own, a change is out of reach of a Ctrl-C meant for the daemon.
     let mut child = match command.process_group(0).spawn() {
         Ok(child) => child,

@@ -1,23 +1,26 @@
-//! Runs steps on hosts and in clusters, with a deadline, through redaction, keeping a bounded part of the output.
+//! Runs steps on hosts, in clusters and at the sources of evidence, with a deadline, through redaction, keeping a bounded part of the output.
 
 pub mod alertmanager;
 mod capture;
 mod kubernetes;
 mod local;
-mod prometheus;
+mod mcp;
 mod ssh;
+mod telemetry;
 
 use std::time::{Duration, Instant};
 
 pub use alertmanager::Alertmanager;
 use jiff::Timestamp;
 pub use kubernetes::Clusters;
-pub use prometheus::Prometheus;
+pub use mcp::Mcp;
+pub use telemetry::{Loki, Prometheus};
 
 use self::capture::Capture;
 use crate::{
     alert::{HostName, Kind, Target},
-    catalog::{Catalog, NOWHERE, Operation, Place, Plan, Site, config::Host},
+    catalog::{Catalog, Config, NOWHERE, Operation, Place, Plan, Site, config::Host, operation::Query},
+    output,
     period::Period,
     policy::Redactor,
     session::Exit,
@@ -27,6 +30,8 @@ use crate::{
 /// The same surroundings on every host: administrators' programs on the path, English messages, and no pager.
 const PREAMBLE: &str =
     r#"export PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin" LANG=C.UTF-8 LANGUAGE= PAGER=cat; unset LC_ALL;"#;
+/// Of a step's output, in the journal and for the model.
+pub const EXCERPT_BYTES: usize = 4500;
 /// How long output may lag behind the exit. A daemon that the command started may hold the pipe open for ever.
 const OUTPUT_LAG: Duration = Duration::from_millis(500);
 
@@ -67,21 +72,53 @@ pub enum Lookup {
 pub struct Ran {
     pub exit: Exit,
     pub output: Output,
+    /// All of it, or else its digest; with stderr last.
+    pub excerpt: String,
     pub elapsed: Duration,
 }
 
-#[derive(Default)]
 pub struct Tools {
+    pub prometheus: Option<Prometheus>,
+    pub mcp: Mcp,
+    loki: Option<Loki>,
     clusters: Clusters,
     ssh: ssh::Connections,
 }
 
+impl Ran {
+    pub fn not_at_all(exit: Exit) -> Self {
+        Self { exit, output: Output::default(), excerpt: String::new(), elapsed: Duration::ZERO }
+    }
+}
+
 impl Tools {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            prometheus: config.prometheus.clone().map(Prometheus::new),
+            mcp: Mcp::new(&config.mcp),
+            loki: config.loki.clone().map(Loki::new),
+            clusters: Clusters::default(),
+            ssh: ssh::Connections::default(),
+        }
+    }
+
     pub async fn run(&self, site: &Site<'_>, job: &Job<'_>) -> Ran {
         let (began, redactor) = (Instant::now(), site.redactor);
         let (mut stdout, mut stderr) = (Capture::new(redactor), Capture::new(redactor));
         let (script, captures) = (|| format!("{PREAMBLE} {}", job.operation), [&mut stdout, &mut stderr]);
         let mut exit = match (site.place, job.operation) {
+            (_, Operation::Mcp(call)) => Box::pin(self.mcp.call(call, job, captures[0])).await,
+            (_, Operation::Query(query)) => {
+                match tokio::time::timeout(job.timeout.0, Box::pin(self.query(query))).await {
+                    Ok(Ok(text)) => {
+                        captures[0].push(text.as_bytes());
+                        Exit::Status(0)
+                    }
+                    // As an exit status, a playbook would take the empty output for data.
+                    Ok(Err(why)) => Exit::Refused(why),
+                    Err(_) => Exit::TimedOut(job.timeout),
+                }
+            }
             (Place::Cluster(target, cluster), _) => {
                 Box::pin(self.clusters.run(target, cluster, site.policy, job, captures)).await
             }
@@ -93,15 +130,34 @@ impl Tools {
             (Place::Host(..), _) => Exit::Refused("Kubernetes tools do not work on a host".into()),
         };
         let cut = !matches!(exit, Exit::Status(_));
-        let output = Output { stdout: stdout.finish(cut), stderr: stderr.finish(cut) };
+        let ((stdout, of_stdout), (stderr, of_stderr)) = (stdout.finish(cut), stderr.finish(cut));
+        let shares = output::share_out(&[stdout.len(), stderr.len()], EXCERPT_BYTES);
+        let excerpts = [of_stdout.render(shares[0]), of_stderr.render(shares[1])];
+        let (excerpt, output) = (excerpts.join("\n").trim_matches('\n').into(), Output { stdout, stderr });
         if let (Place::Host(name, host), Operation::Shell(command)) = (site.place, job.operation) {
             exit = sudo_refusal(name, host, command, job.purpose, &exit, &output).unwrap_or(exit);
         }
-        Ran { exit: redacted(exit, redactor), output, elapsed: began.elapsed() }
+        Ran { exit: redacted(exit, redactor), output, excerpt, elapsed: began.elapsed() }
+    }
+
+    async fn query(&self, query: &Query) -> Result<String, String> {
+        let prometheus = || self.prometheus.as_ref().ok_or("the config has no `prometheus`");
+        let said_by = |server| move |why| format!("{server}: {why}");
+        match query {
+            Query::Metrics(query) => prometheus()?.show(query).await.map_err(said_by("Prometheus")),
+            Query::MetricNames(list) => prometheus()?.list(list).await.map_err(said_by("Prometheus")),
+            Query::Logs(query) => {
+                self.loki.as_ref().ok_or("the config has no `loki`")?.show(query).await.map_err(said_by("Loki"))
+            }
+            Query::McpTool { tool } => self.mcp.describe(tool).await,
+        }
     }
 
     /// The plan in the exact form that people approve. In a cluster, that takes a dry run.
     pub async fn prepare(&self, site: &Site<'_>, draft: &Plan) -> Result<Plan, String> {
+        if let Operation::Mcp(call) = &draft.command {
+            return self.mcp.has(call).await.map(|()| draft.clone()).map_err(|why| site.redactor.redact(&why).into());
+        }
         let Place::Cluster(target, cluster) = site.place else { return Ok(draft.clone()) };
         let mut plan = self
             .clusters

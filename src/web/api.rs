@@ -17,7 +17,7 @@ use crate::{
     alert::Target,
     chat::Card,
     period::Period,
-    session::{self, ApprovalId, Change, Decision, Event, Record, Session, SessionId},
+    session::{self, ApprovalId, Change, Decision, Event, Record, Session, SessionId, Usage},
     store::{
         OUTPUTS, Output, Page,
         alerts::{ALERTS, AlertRecord},
@@ -68,6 +68,10 @@ impl<T> List<T> {
 pub struct SessionDetail {
     #[serde(flatten)]
     pub summary: Summary,
+    /// The name in the config of the model at work.
+    pub model: Option<String>,
+    pub rounds: usize,
+    pub usage: Usage,
     /// What chat shows.
     pub card: Card,
     pub events: Vec<Record>,
@@ -163,6 +167,9 @@ pub(super) async fn session(
     }
     Ok(Json(SessionDetail {
         summary: Summary::of(&session),
+        model: session.model().map(Into::into),
+        rounds: session.conversation.rounds(),
+        usage: session.usage,
         card: Card::of(&session, &app.engine.catalog().config),
         events,
     }))

@@ -28,7 +28,7 @@ async fn read_gauges(engine: &Engine) -> Result<()> {
     let (store, gauge) = (&*engine.store, |number: u64| i64::try_from(number).unwrap_or(i64::MAX));
     METRICS.backlog.set(gauge(engine.inbox.backlog()));
     METRICS.token_budget.set(gauge(engine.catalog().config.limits.tokens_per_day.get()));
-    METRICS.tokens_today.set(gauge(worker::tokens_today(store).await?));
+    METRICS.tokens_today.set(gauge(worker::spent_today(store).await?.tokens()));
     METRICS.held.set(gauge(HELD.count(store).await?));
     let open = index::open_sessions(store).await?;
     for state in session::State::OPEN {

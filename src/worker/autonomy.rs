@@ -15,8 +15,8 @@ use crate::{
 
 /// One key, so that runs on different targets are counted against each other.
 const LEDGER: Table<Vec<Run>> = Table::new("autonomy");
-/// By target: the last change there that a person rejected under an `auto` rule.
-const REJECTIONS: Table<(Timestamp, ApprovalId)> = Table::new("autonomy-rejection");
+/// By [`rejection_key`].
+pub const REJECTIONS: Table<(Timestamp, ApprovalId)> = Table::new("rejection");
 const KEY: &str = "runs";
 const HOUR: Period = Period::minutes(60);
 const TEN_MINUTES: Period = Period::minutes(10);
@@ -32,11 +32,14 @@ struct Run {
     relapsed: bool,
 }
 
-pub async fn note_rejection(store: &dyn Store, session: &Session, change: &ApprovalId) -> Result<()> {
-    if session.settings.autonomy != Autonomy::Auto {
-        return Ok(());
-    }
-    REJECTIONS.put(store, &session.target.to_string(), &(Timestamp::now(), change.clone())).await
+/// So that no rule runs it unasked for a while.
+pub async fn note_rejection(store: &dyn Store, session: &Session, id: &ApprovalId) -> Result<()> {
+    let Some(change) = session.change(id.change) else { return Ok(()) };
+    REJECTIONS.put(store, &rejection_key(session, change), &(Timestamp::now(), id.clone())).await
+}
+
+fn rejection_key(session: &Session, change: &Change) -> String {
+    text::digest(&format!("{} {}", session.target, change.proposal.plan.command))
 }
 
 impl Workers {
@@ -46,9 +49,9 @@ impl Workers {
             return Ok(Some(format!("the rule {} no longer says `auto`", change.rule)));
         }
         let (store, limits) = (&*self.store, &self.catalog.config.limits.auto);
-        let rejection = REJECTIONS.get(store, &session.target.to_string()).await?;
+        let rejection = REJECTIONS.get(store, &rejection_key(session, change)).await?;
         if let Some((_, rejected)) = rejection.filter(|(at, _)| Timestamp::now() < limits.distrust.after(*at)) {
-            return Ok(Some(format!("a person rejected the change {rejected} on this target")));
+            return Ok(Some(format!("a person rejected the same change here, as {rejected}")));
         }
         let run = Run {
             change: session.approval_id(change),

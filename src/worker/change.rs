@@ -6,7 +6,7 @@ use super::{RETRY, Workers, clearance::Clearance};
 use crate::{
     catalog::{Operation, Site},
     session::{Change, Effect, Ending, Event, Exit, Phase, Reading, Session, Step},
-    store::{Result, pauses},
+    store::{Output, Result, pauses},
     text,
     tools::{Purpose, Watch},
 };
@@ -89,9 +89,8 @@ impl Workers {
         match self.catalog.site(&session.target).and_then(|site| site.read(verify).map(|_| site)) {
             Ok(site) => {
                 let mut ran = self.execute_at(&site, verify, Purpose::Read, watch).await;
-                for stream in [&mut ran.output.stdout, &mut ran.output.stderr] {
-                    *stream = text::both_ends(stream, CHECK_EXCERPT_BYTES).into();
-                }
+                (ran.excerpt, ran.output) =
+                    (text::both_ends(&ran.excerpt, CHECK_EXCERPT_BYTES).into(), Output::default());
                 self.step(session, verify, &ran).await
             }
             Err(why) => Step::without_result(verify, Exit::Refused(why)),

@@ -146,7 +146,7 @@ impl Workers {
 
     /// Of the change's own alert; but that is not enough while another that it is for has not cleared.
     pub(super) async fn read_prometheus(&self, session: &Session, change: &Change) -> Option<Reading> {
-        let prometheus = self.loaded.prometheus.as_ref()?;
+        let prometheus = self.loaded.tools.prometheus.as_ref()?;
         let read = async |case: &Case| prometheus.read(&case.opening.alert, case.opening.fault.is_some()).await;
         let readings = join_all(session.cases_of(change).map(read)).await;
         let all_clear =

@@ -1,4 +1,4 @@
-//! Bounds on how much runs at once, on how fast sessions start, and on what the model may cost.
+//! Bounds on how much runs at once, and on how fast sessions start and the model is asked.
 
 use std::{
     num::NonZeroU32,
@@ -7,16 +7,9 @@ use std::{
 };
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::turns::{Turn, Turns};
-use crate::{
-    catalog::config::Limits,
-    metrics::METRICS,
-    session::Lane,
-    store::{Result, Store, Table},
-};
+use crate::{catalog::config::Limits, session::Lane};
 
 /// So that a limit which a reload has raised takes hold soon.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
@@ -92,32 +85,4 @@ impl Rate {
         let (_, limiter) = &*self.bucket();
         limiter.check().err().map(|not_yet| not_yet.wait_time_from(limiter.clock().now()))
     }
-}
-
-const SPENT: Table<Spent> = Table::new("budget");
-const TOKENS: &str = "tokens";
-
-#[derive(Default, Serialize, Deserialize)]
-struct Spent {
-    /// In UTC, counted from 1970.
-    day: i64,
-    tokens: u64,
-}
-
-fn today() -> i64 {
-    Timestamp::now().as_second() / 86_400
-}
-
-pub async fn tokens_today(store: &dyn Store) -> Result<u64> {
-    Ok(SPENT.get(store, TOKENS).await?.filter(|spent| spent.day == today()).map_or(0, |spent| spent.tokens))
-}
-
-pub async fn spend_tokens(store: &dyn Store, tokens: u64) -> Result<()> {
-    METRICS.tokens.inc_by(tokens);
-    let day = today();
-    SPENT
-        .update(store, TOKENS, |spent| {
-            *spent = Spent { day, tokens: tokens.saturating_add(if spent.day == day { spent.tokens } else { 0 }) }
-        })
-        .await
 }

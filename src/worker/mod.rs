@@ -2,7 +2,9 @@
 //!
 //! Workers run effects, not sessions: one that waits for a person is only a record and a timer.
 
+mod answer;
 mod autonomy;
+mod budget;
 mod change;
 mod clearance;
 mod dispatch;
@@ -18,23 +20,27 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-pub use autonomy::note_rejection;
+pub use autonomy::{REJECTIONS, note_rejection};
+pub use budget::spent_today;
 pub use dispatch::Dispatcher;
-pub use limits::tokens_today;
 
 use self::limits::Pools;
 use crate::{
-    catalog::{Catalog, Operation, Site, config::Reader},
+    catalog::{
+        Catalog, Operation, Site,
+        config::{DEFAULT_MODEL, Reader},
+    },
     intake::Inbox,
     loaded::{InForce, Loaded},
-    session::{Effect, Event, Lane, Outcome, Session, SessionId, Start, Step},
+    session::{self, Effect, Event, Lane, Outcome, Session, SessionId, Start, Step},
     store::{OUTPUTS, Output, Result, Sessions, Store},
     text,
-    tools::{Job, Purpose, Ran, Watch},
+    tools::{EXCERPT_BYTES, Job, Purpose, Ran, Watch},
 };
 
-/// Of a step's output, in the journal and for the model.
-const EXCERPT_BYTES: usize = 6000;
+/// After so many long outputs in one session, less of each is stored.
+const KEPT_WHOLE: usize = 16;
+const KEPT_LATER_BYTES: usize = 128 << 10;
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -82,7 +88,9 @@ impl Workers {
             Effect::Conclude | Effect::Release { .. } => (None, None),
             Effect::Start { .. } => (Some(&pools.new_sessions), None),
             Effect::AskModel { .. } => (Some(&pools.model_requests), Some(&pools.thinkers)),
-            Effect::Probe { .. } | Effect::AnswerCalls { .. } | Effect::Check { .. } => (None, Some(&pools.readers)),
+            Effect::Probe { .. } | Effect::Chart | Effect::AnswerCalls { .. } | Effect::Check { .. } => {
+                (None, Some(&pools.readers))
+            }
             Effect::Run { .. } | Effect::Undo { .. } => (None, Some(&pools.changers)),
         };
         let turn = async {
@@ -120,19 +128,8 @@ impl Workers {
                 }
                 self.sessions.update(&session.id, Session::conclusion).await.map(drop)
             }
-            Effect::Start { .. } => {
-                let config = &self.catalog.config;
-                let start = Start {
-                    model: config
-                        .model
-                        .as_ref()
-                        .filter(|_| !self.catalog.withholds(&session.target, Reader::Model))
-                        .map(|model| model.name.clone()),
-                    prometheus_lag: config.prometheus.as_ref().map(|prometheus| prometheus.lag),
-                    rounds: config.limits.rounds.get(),
-                };
-                self.record(session, effect, Event::Started(start)).await.map(drop)
-            }
+            Effect::Start { .. } => self.record(session, effect, Event::Started(self.start(session))).await.map(drop),
+            Effect::Chart => self.chart(session).await,
             Effect::Probe { case } => self.probe(session, case).await,
             Effect::AskModel { round } => self.ask_model(session, round).await,
             Effect::AnswerCalls { round } => self.answer_calls(session, round).await,
@@ -141,6 +138,40 @@ impl Workers {
             Effect::Check { change } => self.check(session, change).await,
             Effect::Undo { change } => self.undo(session, change).await,
         }
+    }
+
+    fn start(&self, session: &Session) -> Start {
+        let (config, name) = (&self.catalog.config, session.settings.model.as_deref().unwrap_or(DEFAULT_MODEL));
+        // With nothing to look at and no advice, a model could only guess.
+        let has_work = !session::steps_for(&session.target, config).is_empty()
+            || session
+                .cases
+                .iter()
+                .map(|case| &case.opening.playbook)
+                .any(|playbook| playbook.prompt.is_some() || playbook.runbook.is_some());
+        let is_usable =
+            has_work && config.model_named(name).is_some() && !self.catalog.withholds(&session.target, Reader::Model);
+        Start {
+            model: is_usable.then(|| name.into()),
+            prometheus_lag: config.prometheus.as_ref().map(|prometheus| prometheus.lag),
+            rounds: config.limits.rounds.get(),
+        }
+    }
+
+    /// A chart is a courtesy, so a failure only leaves it out.
+    async fn chart(&self, session: &Session) -> Result<()> {
+        let chart = match self.loaded.tools.prometheus.as_ref().zip(session.leading_case()) {
+            Some((prometheus, case)) => prometheus.chart(&case.opening.alert, Timestamp::now()).await,
+            None => Ok(None),
+        };
+        let redactor = &self.catalog.redactor;
+        let mut chart = chart
+            .inspect_err(
+                |why| tracing::warn!(session = %session.id, "no chart: {}", text::visible(&redactor.redact(why))),
+            )
+            .unwrap_or_default();
+        chart.iter_mut().for_each(|chart| redactor.redact_in_place(&mut chart.query));
+        self.record(session, Effect::Chart, Event::Charted { chart }).await.map(drop)
     }
 
     async fn needing(&self, id: &SessionId, effect: Effect) -> Result<Option<Arc<Session>>> {
@@ -165,20 +196,18 @@ impl Workers {
     /// Makes the journal's record of a command. Output beyond the excerpt is stored apart.
     async fn step(&self, session: &Session, command: &(impl ToString + Sync), ran: &Ran) -> Step {
         let Output { stdout, stderr } = &ran.output;
-        let whole = [stdout.trim_end(), stderr.trim_end()]
-            .into_iter()
-            .filter(|text| !text.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n");
-        let key = (whole.len() > EXCERPT_BYTES).then(|| format!("{}-{:08x}", session.id, fastrand::u32(..)));
-        let output = match key {
-            Some(key) if OUTPUTS.put(&*self.store, &key, &ran.output).await.is_ok() => Some(key),
-            Some(_) | None => None,
-        };
+        let mut output =
+            (stdout.len() + stderr.len() > EXCERPT_BYTES).then(|| format!("{}-{:08x}", session.id, fastrand::u32(..)));
+        if let Some(key) = &output {
+            let most = if session.steps.kept < KEPT_WHOLE { usize::MAX } else { KEPT_LATER_BYTES };
+            let kept =
+                Output { stdout: text::both_ends(stdout, most).into(), stderr: text::both_ends(stderr, most).into() };
+            output = OUTPUTS.put(&*self.store, key, &kept).await.ok().and(output);
+        }
         Step {
             command: self.catalog.redactor.redact(&command.to_string()).into(),
             exit: ran.exit.clone(),
-            excerpt: text::both_ends(&whole, EXCERPT_BYTES).into(),
+            excerpt: ran.excerpt.clone(),
             output,
             millis: ran.elapsed.as_millis() as u64,
         }

@@ -19,11 +19,7 @@ pub(super) struct ProbeRun {
 
 impl ProbeRun {
     fn not_run(name: &str, exit: Exit) -> Self {
-        Self {
-            name: name.into(),
-            command: name.into(),
-            ran: Ran { exit, output: Output::default(), elapsed: Default::default() },
-        }
+        Self { name: name.into(), command: name.into(), ran: Ran::not_at_all(exit) }
     }
 }
 

@@ -1,60 +1,110 @@
-//! The two halves of the ReAct loop: ask the model, and answer its calls.
+//! The first half of the ReAct loop: ask the model for its turn, within its context and its budgets.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
-use futures_util::future::try_join_all;
+use jiff::Timestamp;
 
-use super::{Workers, limits};
+use super::{
+    Workers,
+    budget::{self, Standing},
+};
 use crate::{
     catalog::config::Reader,
     metrics::Failure,
-    model::ModelError,
-    session::{Call, Effect, Event, Intent, Lane, Request, Session, Turn},
+    model::{Fault, Model, ModelError},
+    session::{BYTES_PER_TOKEN, Effect, Event, Lane, Request, Session, Turn, Usage},
     store::Result,
     text,
-    tools::Purpose,
 };
 
 /// A longer wait is worse for the person on call than the playbook's findings.
-const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(30);
+const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(120);
+/// The same, for a fallback's answer.
+const LONGEST_WAIT_WITH_A_FALLBACK: Duration = Duration::from_secs(10);
 const MAX_TEXT: usize = 4000;
+/// Of the context, in percent: how much a request may fill, and how much a fresh transcript starts with.
+const FULL: u64 = 85;
+const FRESH: usize = 60;
+const SUMMARY_BYTES: (usize, usize) = (1500, 24_000);
 
 impl Workers {
     pub(super) async fn ask_model(&self, session: &Session, round: usize) -> Result<()> {
-        let request = session.model_request();
-        let budget = self.catalog.config.limits.tokens_per_day.get();
-        let answer = if self.catalog.withholds(&session.target, Reader::Model) {
-            Err("this target's output is kept from it (`withhold`)".into())
-        } else if limits::tokens_today(&*self.store).await? >= budget {
-            Err(format!("today's {budget} tokens are spent (`limits.tokens_per_day`)"))
-        } else {
-            self.ask_with_retries(&request, &session.lane()).await.inspect_err(|_| Failure::Model.count())
+        let event = self.next_turn(session).await?;
+        self.record(session, Effect::AskModel { round }, event).await.map(drop)
+    }
+
+    async fn next_turn(&self, session: &Session) -> Result<Event> {
+        let (config, conversation) = (&self.catalog.config, &session.conversation);
+        let stopped = |reason: &str, at_a_limit| {
+            Ok(Event::ModelStopped { reason: reason.into(), at_a_limit, spent: Usage::default() })
         };
-        let event = match answer {
+        let Some((name, model)) = session.model().and_then(|name| self.loaded.models.get_key_value(name)) else {
+            return stopped("it is no longer in the config", false);
+        };
+        if self.catalog.withholds(&session.target, Reader::Model) {
+            return stopped("this target's output is kept from it (`withhold`)", false);
+        }
+        let last_turn =
+            match budget::standing(&config.limits, &session.usage, &budget::spent_today(&*self.store).await?) {
+                Standing::Spent(reason) => return stopped(&reason, conversation.rounds() > 0),
+                Standing::Nearly(reason) => Some(reason),
+                Standing::Within => session.reason_to_wind_up(&config.limits, Timestamp::now()),
+            };
+        let opening = match conversation.opening() {
+            Some(opening) => opening.clone(),
+            None => Arc::new(session.opening(config, model.identity(), &self.loaded.tools.mcp.names().await)),
+        };
+        let request = conversation.request(opening, last_turn);
+        let afresh = |reason: &str| Ok(fresh_transcript(name, model, &request, reason.into(), Usage::default()));
+        if request.opening.model != model.identity() {
+            return afresh("the config now has another model under its name");
+        } else if !request.history.is_empty()
+            && request.estimated_tokens() > u64::from(model.config.context.get()) * FULL / 100
+        {
+            return afresh("its context was nearly full");
+        }
+        let answer = self.ask_with_retries(model, &request, &session.lane()).await;
+        budget::spend(&*self.store, answer.as_ref().map_or_else(|error| &error.spent, |turn| &turn.usage)).await?;
+        Ok(match answer {
             Ok(mut turn) => {
-                // A server that reports no usage still counts, at about four bytes a token.
-                let estimate = || {
-                    serde_json::json!([request.opening, request.history, request.input, turn.raw]).to_string().len()
-                        as u64
-                        / 4
-                };
-                turn.tokens = if turn.tokens == 0 { estimate() } else { turn.tokens };
                 turn.text = text::clip(&self.catalog.redactor.redact(&turn.text), MAX_TEXT).into();
-                limits::spend_tokens(&*self.store, turn.tokens).await?;
                 Event::ModelAnswered {
-                    opening: (round == 0).then(|| (*request.opening).clone()),
+                    opening: request.history.is_empty().then(|| (*request.opening).clone()),
                     input: request.input,
                     turn,
                 }
             }
-            Err(reason) => Event::ModelStopped { reason: self.catalog.redactor.redact(&reason).into() },
-        };
-        self.record(session, Effect::AskModel { round }, event).await.map(drop)
+            Err(error) => self.after_failure(name, model, &request, error),
+        })
     }
 
-    async fn ask_with_retries(&self, request: &Request, lane: &Lane) -> Result<Turn, String> {
-        let model = self.loaded.model.as_ref().ok_or("it is no longer in the config")?;
+    /// A fresh transcript, if the old one may be to blame; or else the fallback; or else the findings.
+    fn after_failure(
+        &self,
+        name: &str,
+        model: &Model,
+        request: &Request,
+        ModelError { fault, message, spent }: ModelError,
+    ) -> Event {
+        let reason = self.catalog.redactor.redact(&message).into_owned();
+        if fault == Fault::Overflow && !request.history.is_empty() {
+            return fresh_transcript(name, model, request, "its context was full".into(), spent);
+        }
+        Failure::Model.count();
+        // Local servers fail with a 500 on a turn of their own that they cannot read back.
+        let history_may_be_to_blame =
+            matches!(fault, Fault::Invalid | Fault::Transient(None)) && !request.history.is_empty();
+        match model.config.fallback.as_ref().and_then(|name| self.loaded.models.get_key_value(name)) {
+            Some((name, fallback)) if fault != Fault::Invalid || !history_may_be_to_blame => {
+                fresh_transcript(name, fallback, request, reason, spent)
+            }
+            _ if history_may_be_to_blame => fresh_transcript(name, model, request, reason, spent),
+            _ => Event::ModelStopped { reason, at_a_limit: false, spent },
+        }
+    }
+
+    async fn ask_with_retries(&self, model: &Model, request: &Request, lane: &Lane) -> Result<Turn, ModelError> {
         let mut attempts = 0;
         let attempt = || {
             attempts += 1;
@@ -68,60 +118,19 @@ impl Workers {
         };
         let backoff =
             ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_times(2).with_jitter();
-        let wait = |error: &ModelError, planned: Option<Duration>| match error {
-            ModelError::Transient { retry_after, .. } => {
-                planned.map(|planned| retry_after.unwrap_or(planned)).filter(|wait| *wait <= LONGEST_RETRY_WAIT)
-            }
-            ModelError::Permanent(_) => None,
+        let longest = if model.config.fallback.is_some() { LONGEST_WAIT_WITH_A_FALLBACK } else { LONGEST_RETRY_WAIT };
+        let wait = |error: &ModelError, planned: Option<Duration>| match error.fault {
+            Fault::Transient(asked) => planned.map(|planned| asked.unwrap_or(planned)).filter(|wait| *wait <= longest),
+            Fault::Overflow | Fault::Invalid | Fault::Permanent => None,
         };
-        attempt.retry(backoff).adjust(wait).await.map_err(|error| error.to_string())
+        attempt.retry(backoff).adjust(wait).await
     }
+}
 
-    /// Reads run side by side. The other calls follow in order, each judged on the state that the last one left.
-    pub(super) async fn answer_calls(&self, session: &Session, round: usize) -> Result<()> {
-        let effect = Effect::AnswerCalls { round };
-        let site = match self.catalog.site(&session.target) {
-            Ok(site) => site,
-            Err(reason) => {
-                for (call, Call { name, .. }) in session.conversation.unanswered() {
-                    self.record(
-                        session,
-                        effect,
-                        Event::CallRefused { call, what: name.clone(), reason: reason.clone() },
-                    )
-                    .await?;
-                }
-                return Ok(());
-            }
-        };
-        let site = &site;
-        let (mut reads, mut others) = (Vec::new(), Vec::new());
-        for (index, call) in session.conversation.unanswered() {
-            match session.intent(index, call, site) {
-                Intent::Read { command, reason } => reads.push(async move {
-                    let step = self.step(session, &command, &self.execute(site, &command, Purpose::Read).await).await;
-                    self.record(session, effect, Event::Read { call: index, reason, step }).await
-                }),
-                Intent::Change(wish) => others.push((index, call, Some(wish))),
-                Intent::Record(_) => others.push((index, call, None)),
-            }
-        }
-        try_join_all(reads).await?;
-        for (index, call, wish) in others {
-            let change = match &wish {
-                Some(wish) => Some((wish, self.loaded.tools.prepare(site, &wish.draft).await)),
-                None => None,
-            };
-            let event = |latest: &Session, now| match &change {
-                _ if !latest.needs(effect, now) => None,
-                Some((wish, prepared)) => Some(latest.propose(index, call, wish, prepared.clone(), site.redactor)),
-                None => match latest.intent(index, call, site) {
-                    Intent::Record(event) => Some(*event),
-                    Intent::Read { .. } | Intent::Change(_) => None,
-                },
-            };
-            self.sessions.update(&session.id, event).await?;
-        }
-        Ok(())
-    }
+/// The summary is also well under what it replaces, in case the configured context is more than the real one.
+fn fresh_transcript(name: &str, model: &Model, replaced: &Request, reason: String, spent: Usage) -> Event {
+    let room =
+        (model.config.context.get() as usize * FRESH / 100 * BYTES_PER_TOKEN).saturating_sub(replaced.opening_bytes());
+    let summary_bytes = room.min(replaced.message_bytes() / 2).clamp(SUMMARY_BYTES.0, SUMMARY_BYTES.1);
+    Event::TranscriptBegun { model: name.into(), reason, summary_bytes, spent }
 }

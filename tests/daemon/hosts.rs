@@ -150,13 +150,13 @@ async fn a_local_read_is_killed_at_its_deadline_with_its_output_so_far() {
 #[tokio::test]
 async fn a_flood_of_output_is_bounded_and_its_ends_are_kept() {
     let stanch = with_playbook(Stanch::new(), json!({"flood": "cat $WORK/flood.log"}), None);
-    stanch.write("work/flood.log", &(0..100_000).map(|number| format!("line number {number}\n")).collect::<String>());
+    stanch.write("work/flood.log", &(0..400_000).map(|number| format!("line number {number}\n")).collect::<String>());
     let stanch = started(stanch).await;
     let id = fire(&stanch, "A").await;
-    assert_says(&stanch.ends(&id, "diagnosed").await, &["line number 0\n", "line number 99999\n"]);
+    assert_says(&stanch.ends(&id, "diagnosed").await, &["line number 0\n", "line number 399999\n"]);
     assert!(stanch.session(&id).await.to_string().len() < 10_000);
     let full = stanch.cli(&["show", &id, "--full"]).await.stdout;
-    assert!(full.contains("line number 2000\n") && !full.contains("line number 50000\n"));
+    assert!(full.contains("line number 2000\n") && !full.contains("line number 150000\n"));
 }
 
 #[tokio::test]

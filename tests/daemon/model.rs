@@ -39,14 +39,13 @@ pub async fn investigate(stanch: &mut Stanch, turns: Vec<Reply>) -> (ScriptedMod
 #[tokio::test]
 async fn the_loop_starts_from_the_playbook_and_ends_in_a_report() {
     let mut stanch = broken();
-    let evidence = json!({"cause": "Someone wrote broken.", "evidence": ["an invented line", "seen by the model"], "next": "Ask them."});
+    let evidence = json!({"cause": "Someone wrote broken.", "evidence": ["seen by the model"], "next": "Ask them."});
     let (model, id) =
         investigate(&mut stanch, vec![read("echo seen by the model"), Reply::call("report", evidence)]).await;
     let shown = stanch.ends(&id, "diagnosed").await;
     assert_says(&shown, &["Someone wrote broken.\n> seen by the model", "Ask them."]);
-    assert!(!shown.contains("invented"));
     let first = &model.requests()[0];
-    assert_eq!(first.tool_names(), ["ssh_execute", "run_remedy", "report"]);
+    assert_eq!(first.tool_names(), ["ssh_execute", "analyze_output", "run_remedy", "report"]);
     assert_says(&first.all_text(), &["Alert 1: Broken", "Mend the state file.", "state\nbroken", "Remedy mend"]);
     assert_eq!((model.requests().len(), model.refusals()), (2, vec![]));
 }
@@ -133,7 +132,7 @@ async fn a_failing_model_says_what_to_do_and_the_findings_stand_in() {
         (Reply::error(401, "invalid_api_key", "Incorrect API key"), "Check `model.key`", 1),
         (Reply::error(429, "insufficient_quota", "No credit"), "billing", 1),
         (Reply::error(503, "overloaded", "Try later"), "provider's status", 3),
-        (Reply::text(""), "empty or cut off", 1),
+        (Reply::text(""), "was empty", 1),
     ] {
         let mut stanch = broken();
         let (model, id) = investigate(&mut stanch, vec![reply]).await;

@@ -165,6 +165,6 @@ async fn reads_can_use_an_unprivileged_identity() {
     let (model, id) = investigate(&mut stanch, turns).await;
     stanch.approve(&id).await;
     stanch.ends(&id, "fixed").await;
-    assert_eq!(model.requests()[1].last_text(), "nosudo");
+    assert!(model.requests()[1].last_text().ends_with("]\nnosudo"));
     assert_says(&model.requests()[2].last_text(), &["sudo on localhost refused"]);
 }

@@ -156,3 +156,17 @@ async fn a_flapping_alert_can_be_silenced_between_firings_and_while_alertmanager
     stanch.send(json!([{"labels": alert()}])).await;
     assert_says(stanch.alerts().await[0]["reason"].as_str().unwrap(), &["alice silenced"]);
 }
+
+#[tokio::test]
+async fn work_that_a_silence_cut_short_goes_on_when_it_is_lifted() {
+    let mut stanch = broken();
+    stanch.config["hosts"][0]["match"] = json!(["localhost", "other.test"]);
+    stanch.config["limits"] = json!({"sessions_per_minute": 1});
+    stanch.start().await;
+    stanch.approval(&stanch.fire(json!({"alertname": "Broken", "instance": "other.test"})).await).await;
+    let id = stanch.fire(alert()).await;
+    stanch.cli(&["silence", &id]).await;
+    stanch.ends(&id, "cancelled").await;
+    stanch.cli(&["silence", &id, "--lift"]).await;
+    until("it to be queued again", async || (stanch.session(&id).await["state"] == "queued").then_some(())).await;
+}

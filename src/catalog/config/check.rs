@@ -2,22 +2,23 @@
 
 use std::{collections::HashSet, fs};
 
+use indexmap::IndexMap;
+use url::Url;
+
 use super::Config;
-use crate::{alert::is_object_name, catalog::yaml::Document, text};
+use crate::{
+    alert::is_object_name,
+    catalog::{Secret, yaml::Document},
+    text,
+};
 
 pub fn check(config: &Config, document: &mut Document) {
     config.webhook.check(document);
     config.alertmanager.iter().for_each(|alertmanager| alertmanager.check(document));
     config.nats.iter().for_each(|nats| nats.check(document));
-    let urls = [
-        ("model.url", config.model.as_ref().map(|model| &model.url)),
-        ("alertmanager.url", config.alertmanager.as_ref().map(|alertmanager| &alertmanager.url)),
-        ("prometheus.url", config.prometheus.as_ref().map(|prometheus| &prometheus.url)),
-    ];
-    for (at, _) in urls.into_iter().filter(|(_, url)| url.is_some_and(|url| !["http", "https"].contains(&url.scheme())))
-    {
-        document.note(at, format!("`{at}` is not an HTTP URL"), "start it with http:// or https://");
-    }
+    config.alertmanager.iter().for_each(|alertmanager| check_http("alertmanager.url", &alertmanager.url, document));
+    super::model::check(config, document);
+    super::evidence::check(config, document);
     let limits = &config.limits;
     for (name, limit) in [
         ("limits.read_timeout", limits.read_timeout),
@@ -30,9 +31,37 @@ pub fn check(config: &Config, document: &mut Document) {
             document.note(name, format!("`{name}` cannot be zero"), "write a time such as 30s");
         }
     }
+    for (key, _) in [("cost_per_day", limits.cost_per_day), ("cost_per_session", limits.cost_per_session)]
+        .into_iter()
+        .filter(|(_, limit)| limit.is_some_and(|limit| limit <= 0.0))
+    {
+        document.note(
+            &format!("limits.{key}"),
+            "a limit on cost must be above zero",
+            "to use no model, remove `model`",
+        );
+    }
     super::host_check::check(&config.hosts, document);
     check_clusters(config, document);
     check_slack(config, document);
+}
+
+pub(super) fn check_http(at: &str, url: &Url, document: &mut Document) {
+    if !["http", "https"].contains(&url.scheme()) {
+        document.note(at, format!("`{at}` is not an HTTP URL"), "start it with http:// or https://");
+    }
+}
+
+pub(super) fn check_headers(at: &str, headers: &IndexMap<String, Secret>, document: &mut Document) {
+    for (name, value) in headers {
+        if http::HeaderName::try_from(name).is_err() || http::HeaderValue::try_from(value.expose()).is_err() {
+            document.note(
+                &format!("{at}.{name}"),
+                "this cannot go in a header",
+                "write a name like api-key, and a value of one line",
+            );
+        }
+    }
 }
 
 fn check_clusters(config: &Config, document: &mut Document) {

@@ -15,6 +15,12 @@ pub struct Limits {
     pub sessions_per_minute: NonZeroU32,
     pub model_requests_per_minute: NonZeroU32,
     pub tokens_per_day: NonZeroU64,
+    pub tokens_per_session: NonZeroU64,
+    /// In the currency of the models' `prices`.
+    pub cost_per_day: Option<f64>,
+    pub cost_per_session: Option<f64>,
+    /// How long the model may reason before it must report. A wait for approval does not count.
+    pub reasoning: Period,
     pub open_sessions: NonZeroU64,
     pub read_timeout: Period,
     pub change_timeout: Period,
@@ -73,6 +79,10 @@ impl Default for Limits {
             sessions_per_minute: const { NonZeroU32::new(60).unwrap() },
             model_requests_per_minute: const { NonZeroU32::new(120).unwrap() },
             tokens_per_day: const { NonZeroU64::new(5_000_000).unwrap() },
+            tokens_per_session: const { NonZeroU64::new(500_000).unwrap() },
+            cost_per_day: None,
+            cost_per_session: None,
+            reasoning: Period::minutes(10),
             open_sessions: const { NonZeroU64::new(20_000).unwrap() },
             read_timeout: Period::seconds(30),
             change_timeout: Period::minutes(5),

@@ -1,10 +1,12 @@
 //! The config file, as written.
 
 mod check;
+mod evidence;
 mod host;
 mod host_check;
 mod intake;
 mod limits;
+mod model;
 
 use std::{net::SocketAddr, path::PathBuf};
 
@@ -14,9 +16,11 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub(super) use check::check;
+pub use evidence::*;
 pub use host::*;
 pub use intake::*;
 pub use limits::*;
+pub use model::*;
 
 use super::{
     Secret,
@@ -56,14 +60,21 @@ pub struct Config {
     pub redact: Vec<String>,
     /// Omit it to run on playbooks alone.
     pub model: Option<Model>,
+    /// More, by the names that rules and fallbacks use.
+    pub models: IndexMap<String, Model>,
+    /// The language that the model writes in.
+    pub language: String,
     /// The hosts that stanch may touch. The first match wins.
     pub hosts: Vec<Host>,
     /// The clusters and namespaces that stanch may touch.
     pub clusters: Vec<Cluster>,
     /// The alert label that says which cluster.
     pub cluster_label: String,
-    /// Asked whether a fix has cleared its alert.
+    /// For metrics, the chart, and whether a fix has cleared its alert.
     pub prometheus: Option<Prometheus>,
+    pub loki: Option<Loki>,
+    /// MCP servers, by name. Their tools ask, unless listed under `reads`.
+    pub mcp: IndexMap<String, McpServer>,
     pub alertmanager: Option<Alertmanager>,
     pub nats: Option<Nats>,
     pub store: StoreKind,
@@ -88,10 +99,14 @@ impl Default for Config {
             policy: Vec::new(),
             redact: Vec::new(),
             model: None,
+            models: IndexMap::new(),
+            language: "English".into(),
             hosts: Vec::new(),
             clusters: Vec::new(),
             cluster_label: "cluster".into(),
             prometheus: None,
+            loki: None,
+            mcp: IndexMap::new(),
             alertmanager: None,
             nats: None,
             store: StoreKind::Sled,
@@ -128,23 +143,6 @@ impl Default for Prune {
 #[serde(rename_all = "snake_case")]
 pub enum StoreKind {
     Sled,
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Model {
-    #[serde(default)]
-    pub api: ModelApi,
-    pub url: Url,
-    pub name: String,
-    pub key: Option<Secret>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum ModelApi {
-    #[default]
-    OpenaiChat,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -185,20 +183,6 @@ pub enum Reader {
     Chat,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Prometheus {
-    pub url: Url,
-    pub token: Option<Secret>,
-    /// How long a change may take to show there: a scrape, and some slack.
-    #[serde(default = "prometheus_lag")]
-    pub lag: Period,
-}
-
-fn prometheus_lag() -> Period {
-    Period::minutes(2)
-}
-
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Person {
@@ -236,9 +220,23 @@ impl Config {
     pub(super) fn secrets_mut(&mut self) -> Vec<(String, &mut Secret)> {
         let mut secrets = Vec::new();
         secrets.extend(self.webhook.token.as_mut().map(|token| ("webhook.token".into(), token)));
-        secrets.extend(self.model.as_mut().and_then(|model| model.key.as_mut()).map(|key| ("model.key".into(), key)));
-        let prometheus = self.prometheus.as_mut().and_then(|prometheus| prometheus.token.as_mut());
-        secrets.extend(prometheus.map(|token| ("prometheus.token".into(), token)));
+        let named = self.models.iter_mut().map(|(name, model)| (name.as_str(), model));
+        let models = self.model.iter_mut().map(|model| (DEFAULT_MODEL, model)).chain(named);
+        let mut services: Vec<_> =
+            models.map(|(name, model)| (place_of_model(name), ("key", &mut model.key), &mut model.headers)).collect();
+        services.extend(
+            self.prometheus.as_mut().map(|own| ("prometheus".into(), ("token", &mut own.token), &mut own.headers)),
+        );
+        services.extend(self.loki.as_mut().map(|own| ("loki".into(), ("token", &mut own.token), &mut own.headers)));
+        for (name, server) in &mut self.mcp {
+            secrets
+                .extend(server.env.iter_mut().map(|(variable, value)| (format!("mcp.{name}.env.{variable}"), value)));
+            services.push((format!("mcp.{name}"), ("token", &mut server.token), &mut server.headers));
+        }
+        for (at, (key, secret), headers) in services {
+            secrets.extend(secret.as_mut().map(|secret| (format!("{at}.{key}"), secret)));
+            secrets.extend(headers.iter_mut().map(|(name, value)| (format!("{at}.headers.{name}"), value)));
+        }
         let alertmanager = self
             .alertmanager
             .iter_mut()

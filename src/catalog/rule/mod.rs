@@ -40,6 +40,8 @@ pub struct Settings {
     pub channel: Option<String>,
     /// `None` is everyone whose role may approve.
     pub approvers: Option<Vec<String>>,
+    /// `None` is the config's `model`.
+    pub model: Option<String>,
     pub quorum: u8,
     pub autonomy: Autonomy,
     pub expiry: Period,

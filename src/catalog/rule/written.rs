@@ -11,6 +11,7 @@ use crate::{
     alert::Matcher,
     catalog::{
         Config, Role,
+        config::DEFAULT_MODEL,
         inventory::Inventory,
         playbook::TargetKind,
         yaml::{Document, OneOrMany, one_or_many},
@@ -49,6 +50,8 @@ pub struct WrittenRule {
     #[serde(default, deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     approvers: Option<Vec<String>>,
+    /// One of `models`, instead of `model`.
+    model: Option<String>,
     /// How many approvers must say yes.
     quorum: Option<NonZeroU8>,
     autonomy: Option<Autonomy>,
@@ -69,6 +72,7 @@ pub struct WrittenRule {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Defaults {
+    model: Option<String>,
     channel: Option<String>,
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
@@ -89,6 +93,7 @@ pub struct Known<'a> {
     pub playbooks: IndexMap<String, Option<TargetKind>>,
     pub people_complete: bool,
     pub channels_complete: bool,
+    pub models_complete: bool,
 }
 
 impl WrittenRule {
@@ -98,8 +103,9 @@ impl WrittenRule {
         let kind = self.playbook_kind(at, known, document);
         let target = self.target.as_ref().and_then(|source| self.target(source, kind, at, document));
         self.schedule.iter().for_each(|schedule| self.check_schedule(schedule, kind, at, known, document));
-        let Self { channel, approvers, quorum, autonomy, hold, expiry, remind, maintenance, .. } = self;
+        let Self { model, channel, approvers, quorum, autonomy, hold, expiry, remind, maintenance, .. } = self;
         let own = Defaults {
+            model: model.clone(),
             channel: channel.clone(),
             approvers: approvers.clone(),
             quorum: *quorum,
@@ -230,6 +236,7 @@ impl Defaults {
         Settings {
             channel: self.channel.as_ref().or(defaults.channel.as_ref()).or(only_channel).cloned(),
             approvers,
+            model: self.model.as_ref().or(defaults.model.as_ref()).filter(|name| *name != DEFAULT_MODEL).cloned(),
             quorum: self.quorum.or(defaults.quorum).map_or(1, NonZeroU8::get),
             autonomy: self.autonomy.or(defaults.autonomy).unwrap_or_default(),
             expiry,
@@ -262,6 +269,9 @@ impl Defaults {
         {
             let fix = text::suggest(channel, config.channels.keys().map(String::as_str));
             document.note(&format!("{at}.channel"), format!("there is no channel `{channel}`"), fix);
+        }
+        if let Some(model) = self.model.as_ref().filter(|_| known.models_complete) {
+            config.require_model(model, &format!("{at}.model"), document);
         }
         if self.expiry == Some(Period::default()) {
             document.note(&format!("{at}.expiry"), "an approval would expire at once", "write a time such as 1h");

@@ -38,19 +38,34 @@ impl Slack {
         Self { config, in_force, client: OnceLock::new() }
     }
 
-    async fn call(&self, method: &str, token: &Secret, body: &Value) -> Result<Value, ChatError> {
-        let unreachable = |why: &str| ChatError::Unavailable(format!("cannot reach Slack: {why}"));
+    fn client(&self) -> Result<&(reqwest::Client, Url), ChatError> {
         let client = self.client.get_or_init(|| {
             let url = self.config.url.clone().map_or_else(|| DEFAULT_URL.parse().map_err(|_| DEFAULT_URL), Ok)?;
             Ok((http::client(&url, TIMEOUT)?, url))
         });
-        let (client, url) = client.as_ref().map_err(|why| unreachable(why))?;
-        let request = client.post(http::join(url, method)).bearer_auth(token.expose());
-        let request = request.header("content-type", "application/json; charset=utf-8").body(body.to_string());
+        client.as_ref().map_err(|why| unreachable(why))
+    }
+
+    async fn call(&self, method: &str, token: &Secret, body: &Value) -> Result<Value, ChatError> {
+        self.call_with(method, token, "application/json; charset=utf-8", body.to_string()).await
+    }
+
+    /// The methods for files take no JSON.
+    async fn call_with_form(&self, method: &str, fields: &[(&str, &str)]) -> Result<Value, ChatError> {
+        let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        self.call_with(method, &self.config.bot_token, "application/x-www-form-urlencoded", form).await
+    }
+
+    async fn call_with(&self, method: &str, token: &Secret, kind: &str, body: String) -> Result<Value, ChatError> {
+        let (client, url) = self.client()?;
+        let request =
+            client.post(http::join(url, method)).bearer_auth(token.expose()).header("content-type", kind).body(body);
         let response = request.send().await.map_err(|error| unreachable(&http::describe(error)))?;
         let status = response.status();
         if status == reqwest::StatusCode::TOO_MANY_REQUESTS {
-            return Err(ChatError::RateLimited(http::retry_after(&response).unwrap_or(Duration::from_secs(1))));
+            return Err(ChatError::RateLimited(
+                http::retry_after(response.headers()).unwrap_or(Duration::from_secs(1)),
+            ));
         }
         let body = http::body(response).await.map_err(|why| unreachable(&why))?;
         let answer: Value =
@@ -123,6 +138,20 @@ impl Chat for Slack {
         Ok((count, answer["ts"].as_str().and_then(time_of).unwrap_or(Timestamp::MAX)))
     }
 
+    async fn attach(&self, message: &str, title: &str, png: Vec<u8>) -> Result<(), ChatError> {
+        let place = self
+            .call_with_form(
+                "files.getUploadURLExternal",
+                &[("filename", "chart.png"), ("length", &png.len().to_string())],
+            )
+            .await?;
+        let sent = self.client()?.0.post(place["upload_url"].as_str().unwrap_or_default()).body(png).send().await;
+        sent.and_then(reqwest::Response::error_for_status).map_err(|error| unreachable(&http::describe(error)))?;
+        let files = json!([{"id": place["file_id"], "title": title}]).to_string();
+        let fields = [("files", files.as_str()), ("channel_id", &self.config.channel), ("thread_ts", message)];
+        self.call_with_form("files.completeUploadExternal", &fields).await.map(drop)
+    }
+
     fn shows_whole(&self, card: &Card) -> bool {
         blocks::shows_whole(card, &self.in_force.catalog().config)
     }
@@ -130,6 +159,10 @@ impl Chat for Slack {
     fn address(&self, message: &str) -> String {
         address(&self.config.channel, message)
     }
+}
+
+fn unreachable(why: &str) -> ChatError {
+    ChatError::Unavailable(format!("cannot reach Slack: {why}"))
 }
 
 fn address(channel: &str, message: &str) -> String {

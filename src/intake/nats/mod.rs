@@ -25,6 +25,7 @@ use crate::{
 /// Messages that share one commit.
 const BATCH: usize = 256;
 const HEARTBEAT: Duration = Duration::from_secs(5);
+const PULL_LIFETIME: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_REDELIVERY: Duration = Duration::from_secs(60);
 
@@ -50,11 +51,13 @@ pub async fn listen(config: Option<Nats>, inbox: Inbox) {
     };
     let reader = Reader { config, inbox: &inbox, client, losses };
     loop {
+        let began = tokio::time::Instant::now();
         let result = match &config.stream {
             Some(stream) => reader.consume(stream).await,
             None => reader.subscribe().await,
         };
-        if METRICS.nats_up.set(0) == 1 {
+        METRICS.nats_up.set(0);
+        if began.elapsed() > LONGEST_PAUSE {
             retry = Retry::default();
         }
         retry.after(&result.err().unwrap_or_else(|| anyhow!("the server ended the subscription")), &inbox).await;
@@ -124,7 +127,18 @@ impl Reader<'_> {
         if consumer.cached_info().num_ack_pending > 0 {
             tokio::time::sleep(consumer.cached_info().config.ack_wait.mul_f32(1.1).min(LONGEST_REDELIVERY)).await;
         }
-        let messages = consumer.stream().max_messages_per_batch(BATCH).heartbeat(HEARTBEAT).messages().await?;
+        // A consumer that an operator made may have limits of its own.
+        let limits = &consumer.cached_info().config;
+        let batch =
+            usize::try_from(limits.max_batch).ok().filter(|most| *most > 0).map_or(BATCH, |most| most.min(BATCH));
+        let expires = if limits.max_expires.is_zero() { PULL_LIFETIME } else { limits.max_expires.min(PULL_LIFETIME) };
+        let messages = consumer
+            .stream()
+            .max_messages_per_batch(batch)
+            .expires(expires)
+            .heartbeat(HEARTBEAT.min(expires / 2))
+            .messages()
+            .await?;
         let mut batches = messages.ready_chunks(BATCH);
         METRICS.nats_up.set(1);
         tracing::info!("reading the NATS stream {name}");

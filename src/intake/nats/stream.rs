@@ -52,7 +52,7 @@ pub async fn find(context: &Context, name: &str, config: &Nats) -> anyhow::Resul
         let filter = own.unwrap_or(filter(&stream, config));
         let takes_others = filter.is_empty()
             && !config.subjects.is_empty()
-            && !subjects.iter().all(|held| config.subjects.contains(held));
+            && (subjects.is_empty() || !subjects.iter().all(|held| config.subjects.contains(held)));
         ensure!(!takes_others, "{name} is a work queue, so a new consumer takes one subject of it, or all");
         let whole = |filter: &str| if filter.is_empty() { ">".to_owned() } else { filter.into() };
         let is_a_rival = |other: &&consumer::Info| {

@@ -119,7 +119,7 @@ impl Clusters {
                         Readiness::Ready => (vec![format!("{object} is ready")], 0),
                     }
                 }
-                Operation::Action(_) | Operation::Shell(_) => {
+                Operation::Action(_) | Operation::Shell(_) | Operation::Query(_) | Operation::Mcp(_) => {
                     return Err(Failure::Refused("it has not been prepared for this cluster".into()));
                 }
             };

@@ -176,7 +176,10 @@ async fn a_node_is_changed_only_where_its_cluster_allows() {
     shop.stanch.start().await;
     let id = shop.stanch.fire(shop.alert("KubeNodeNotReady", "node", "lab")).await;
     assert_says(&shop.stanch.ends(&id, "diagnosed").await, &["node/lab ready=true", "`change_nodes: true`"]);
-    assert_eq!(model.requests()[0].tool_names(), ["kubernetes_get", "kubernetes_action", "run_remedy", "report"]);
+    assert_eq!(
+        model.requests()[0].tool_names(),
+        ["kubernetes_get", "kubernetes_action", "analyze_output", "run_remedy", "report"]
+    );
 
     shop.stanch.kill_9().await;
     shop.stanch.config["clusters"][0]["change_nodes"] = json!(true);

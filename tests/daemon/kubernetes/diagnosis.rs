@@ -92,7 +92,7 @@ async fn the_model_reads_a_pod_and_never_a_secret() {
     let requests = model.requests();
     assert_eq!(
         requests[0].tool_names(),
-        ["kubernetes_get", "pod_logs", "pod_execute", "kubernetes_action", "run_remedy", "report"]
+        ["kubernetes_get", "pod_logs", "pod_execute", "kubernetes_action", "analyze_output", "run_remedy", "report"]
     );
     let told = requests[1].all_text();
     assert_says(

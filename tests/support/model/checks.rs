@@ -1,4 +1,4 @@
-//! What makes a chat-completions request invalid.
+//! The rules that the APIs share.
 
 use serde_json::Value;
 
@@ -12,55 +12,42 @@ pub struct ApiError {
     pub code: Option<String>,
     pub param: Option<String>,
     pub message: String,
+    pub retry_after: Option<u64>,
 }
 
-fn invalid(param: &str, code: Option<&str>, problem: &str) -> Result<(), ApiError> {
+impl ApiError {
+    pub fn new(status: u16, code: &str, message: &str) -> Self {
+        Self { status, code: Some(code.into()), param: None, message: message.into(), retry_after: None }
+    }
+}
+
+pub fn invalid(param: &str, code: Option<&str>, problem: &str) -> Result<(), ApiError> {
     let message = format!("Invalid '{param}': {problem}.");
-    Err(ApiError { status: 400, code: code.map(str::to_owned), param: Some(param.to_owned()), message })
+    Err(ApiError {
+        status: 400,
+        code: code.map(str::to_owned),
+        param: Some(param.to_owned()),
+        message,
+        retry_after: None,
+    })
 }
 
-/// `sent_turns` holds every assistant message that the server has given out.
-pub fn check(body: &Value, sent_turns: &[Value]) -> Result<(), ApiError> {
-    if string(&body["model"]).is_empty() {
-        return invalid("model", None, "a model must be named");
-    }
-    if body["stream"] == true {
-        return invalid("stream", Some("unsupported_value"), "this server does not stream");
-    }
-    check_tools(body)?;
-    check_messages(&body["messages"], sent_turns)
+pub fn only(body: &Value, known: &[&str]) -> Result<(), ApiError> {
+    let unknown = body.as_object().into_iter().flatten().find(|(field, _)| !known.contains(&field.as_str()));
+    unknown.map_or(Ok(()), |(field, _)| invalid(field, Some("unknown_parameter"), "there is no such field"))
 }
 
-fn check_tools(body: &Value) -> Result<(), ApiError> {
-    if body["tools"].is_null() {
-        return match ["tool_choice", "parallel_tool_calls"].into_iter().find(|key| !body[key].is_null()) {
-            Some(key) => invalid(key, None, "it is allowed only together with tools"),
-            None => Ok(()),
-        };
+pub fn check_tool(name: &Value, schema: &Value, strict: bool) -> Result<(), ApiError> {
+    let name = string(name);
+    if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+        return invalid("tools.name", Some("invalid_value"), "expected 1 to 64 letters, digits, '_' or '-'");
     }
-    if items(&body["tools"]).next().is_none() {
-        return invalid("tools", Some("empty_array"), "expected at least one tool");
-    }
-    for (index, tool) in items(&body["tools"]).enumerate() {
-        let (at, function) = (format!("tools[{index}]"), &tool["function"]);
-        if tool["type"] != "function" {
-            return invalid(&format!("{at}.type"), Some("invalid_value"), "expected 'function'");
-        }
-        let name = string(&function["name"]);
-        if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
-            let problem = "expected 1 to 64 letters, digits, '_' or '-'";
-            return invalid(&format!("{at}.function.name"), Some("invalid_value"), problem);
-        }
-        let problem = match &function["parameters"] {
-            Value::Null => None,
-            schema if schema["type"] != "object" => Some("the schema's type must be 'object'"),
-            schema => schema_problem(schema, function["strict"] == true),
-        };
-        if let Some(problem) = problem {
-            return invalid(&format!("{at}.function.parameters"), Some("invalid_function_parameters"), problem);
-        }
-    }
-    Ok(())
+    let problem = if schema["type"] == "object" {
+        schema_problem(schema, strict)
+    } else {
+        Some("the schema's type must be 'object'")
+    };
+    problem.map_or(Ok(()), |problem| invalid(&format!("tools.{name}"), Some("invalid_function_parameters"), problem))
 }
 
 fn schema_problem(schema: &Value, strict: bool) -> Option<&'static str> {
@@ -95,37 +82,7 @@ fn schema_problem(schema: &Value, strict: bool) -> Option<&'static str> {
     inner.find_map(|inner| schema_problem(inner, strict))
 }
 
-fn check_messages(messages: &Value, sent_turns: &[Value]) -> Result<(), ApiError> {
-    if items(messages).next().is_none() {
-        return invalid("messages", Some("empty_array"), "expected at least one message");
-    }
-    let mut unanswered: Vec<&str> = Vec::new();
-    for (index, message) in items(messages).enumerate() {
-        let (at, role) = (format!("messages[{index}]"), string(&message["role"]));
-        if role != "tool" {
-            check_answered(&at, &unanswered)?;
-        }
-        match role {
-            "assistant" if sent_turns.contains(message) => {
-                unanswered = items(&message["tool_calls"]).map(|call| string(&call["id"])).collect();
-                continue;
-            }
-            "assistant" => return invalid(&at, None, "an assistant turn must be replayed exactly as it was sent"),
-            "tool" => match unanswered.iter().position(|id| message["tool_call_id"] == *id) {
-                Some(position) => _ = unanswered.remove(position),
-                None => return invalid(&at, None, "a tool result must answer an open call of the turn before it"),
-            },
-            "system" | "developer" | "user" => {}
-            _ => return invalid(&format!("{at}.role"), Some("invalid_value"), "unknown role"),
-        }
-        if !message["content"].is_string() && !message["content"].is_array() {
-            return invalid(&format!("{at}.content"), Some("invalid_type"), "expected a string or an array of parts");
-        }
-    }
-    check_answered("messages", &unanswered)
-}
-
-fn check_answered(at: &str, unanswered: &[&str]) -> Result<(), ApiError> {
+pub fn check_answered(at: &str, unanswered: &[&str]) -> Result<(), ApiError> {
     if unanswered.is_empty() {
         return Ok(());
     }

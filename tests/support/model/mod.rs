@@ -1,22 +1,25 @@
-//! A chat-completions server that answers from a script, and refuses the requests that OpenAI refuses.
+//! A server of all three model APIs that answers from a script, and refuses the requests that each provider refuses.
 
+mod anthropic;
+mod chat;
 mod checks;
+mod responses;
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use self::checks::ApiError;
-use super::json::items;
+use super::json::{items, string};
 use super::server::{Server, bearer_token, is_json};
 
 pub const KEY: &str = "sk-scripted-model-key";
+pub const APIS: [&str; 3] = ["openai-chat", "openai-responses", "anthropic"];
 
 pub struct ScriptedModel {
     server: Server,
@@ -27,7 +30,8 @@ struct Shared {
     script: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
     requests: Mutex<Vec<Request>>,
     refusals: Mutex<Vec<String>>,
-    sent_turns: Mutex<Vec<Value>>,
+    /// Each turn that it gave, and the request that it answered.
+    sent_turns: Mutex<Vec<(Value, Value)>>,
 }
 
 impl ScriptedModel {
@@ -41,7 +45,7 @@ impl ScriptedModel {
             refusals: Mutex::default(),
             sent_turns: Mutex::default(),
         });
-        let router = Router::new().route("/v1/chat/completions", post(complete)).with_state(Arc::clone(&shared));
+        let router = Router::new().fallback(complete).with_state(Arc::clone(&shared));
         Self { server: Server::start(router).await, shared }
     }
 
@@ -70,44 +74,57 @@ impl ScriptedModel {
 pub struct Request {
     /// `null` if the body was not JSON.
     pub body: Value,
+    pub bytes: usize,
+    pub headers: HeaderMap,
+    pub uri: Uri,
 }
 
 impl Request {
     /// How many assistant turns the transcript already holds.
     pub fn turn(&self) -> usize {
-        self.messages().filter(|message| message["role"] == "assistant").count()
+        self.messages()
+            .filter(|message| {
+                message["type"] == "reasoning" || (message["role"] == "assistant" && message["type"].is_null())
+            })
+            .count()
     }
 
     /// The content of the last message.
     pub fn last_text(&self) -> String {
-        self.messages().last().map(content).unwrap_or_default()
+        self.messages().last().map(words).unwrap_or_default()
     }
 
-    /// The content of every message, and the arguments of every tool call.
+    /// The system prompt, the content of every message, and the arguments of every tool call.
     pub fn all_text(&self) -> String {
-        let mut pieces = Vec::new();
-        for message in self.messages() {
-            pieces.push(content(message));
-            let arguments = items(&message["tool_calls"]).filter_map(|call| call["function"]["arguments"].as_str());
-            pieces.extend(arguments.map(str::to_owned));
-        }
-        pieces.join("\n")
+        [&self.body["system"], &self.body["instructions"]]
+            .into_iter()
+            .chain(self.messages())
+            .map(words)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub fn tool_names(&self) -> Vec<String> {
-        items(&self.body["tools"]).filter_map(|tool| tool["function"]["name"].as_str()).map(str::to_owned).collect()
+        items(&self.body["tools"])
+            .map(|tool| string(&tool.get("function").unwrap_or(tool)["name"]).to_owned())
+            .collect()
     }
 
     fn messages(&self) -> impl Iterator<Item = &Value> {
-        items(&self.body["messages"])
+        items(&self.body["messages"]).chain(items(&self.body["input"]))
     }
 }
 
-fn content(message: &Value) -> String {
-    match &message["content"] {
-        Value::String(text) => text.clone(),
-        parts => items(parts).filter_map(|part| part["text"].as_str()).collect(),
-    }
+fn words(value: &Value) -> String {
+    let parts: Vec<_> = match value {
+        Value::String(text) => return text.clone(),
+        Value::Array(parts) => parts.iter().map(words).collect(),
+        Value::Object(_) => {
+            ["content", "text", "output", "tool_calls", "function", "arguments"].map(|key| words(&value[key])).into()
+        }
+        _ => Vec::new(),
+    };
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 #[derive(Clone, Debug)]
@@ -152,7 +169,19 @@ impl Reply {
     }
 
     pub fn error(status: u16, code: &str, message: &str) -> Self {
-        Self::new(Err(ApiError { status, code: Some(code.to_owned()), param: None, message: message.to_owned() }))
+        Self::new(Err(ApiError::new(status, code, message)))
+    }
+
+    pub fn rate_limited(retry_after: u64) -> Self {
+        Self::new(Err(ApiError {
+            retry_after: Some(retry_after),
+            ..ApiError::new(429, "rate_limit_exceeded", "Slow down")
+        }))
+    }
+
+    /// Words that end for this reason: `length`, `content_filter`, or on Anthropic `pause_turn`.
+    pub fn ending(text: &str, finish_reason: &'static str) -> Self {
+        Self::new(Ok(Turn { text: Some(text.to_owned()), calls: Vec::new(), finish_reason }))
     }
 
     /// Holds the reply back for this long.
@@ -165,75 +194,80 @@ impl Reply {
     }
 }
 
-impl Turn {
-    fn message(&self, number: usize) -> Value {
-        // Some providers sign their turns in a field that no client knows, and need it back.
-        let signature = format!("signed-turn-{number}");
-        let mut message = json!({"role": "assistant", "content": self.text, "refusal": null, "x_signature": signature});
-        if !self.calls.is_empty() {
-            let calls = self.calls.iter().enumerate().map(|(index, (name, arguments))| {
-                let function = json!({"name": name, "arguments": arguments});
-                json!({"id": format!("call_{number}_{index}"), "type": "function", "function": function})
-            });
-            message["tool_calls"] = calls.collect();
-        }
-        message
-    }
+/// A turn that the server gave out, with the request that it answered.
+type Given = (Value, Value);
+
+/// What differs from one API to the next.
+struct Api {
+    check: fn(&Request, &[Given]) -> Result<(), ApiError>,
+    /// The turn as it must come back, and the whole answer.
+    answer: fn(&Turn, &Request) -> (Value, Value),
+    error: fn(&ApiError) -> Value,
 }
 
-async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: String) -> Response {
-    let request = Request { body: serde_json::from_str(&body).unwrap_or_default() };
+async fn complete(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, body: String) -> Response {
+    let api = match uri.path() {
+        "/v1/chat/completions" | "/openai/deployments/scripted/chat/completions" => chat::API,
+        "/v1/responses" => responses::API,
+        "/v1/messages" => anthropic::API,
+        _ => return StatusCode::NOT_FOUND.into_response(),
+    };
+    let request = Request { body: serde_json::from_str(&body).unwrap_or_default(), bytes: body.len(), headers, uri };
     shared.requests.lock().unwrap().push(request.clone());
-    if let Err(error) = admit(&shared, &headers, &request) {
+    let refuse = |error: &ApiError| {
+        let retry_after = error.retry_after.map(|seconds| [("retry-after", seconds.to_string())]);
+        (StatusCode::from_u16(error.status).unwrap(), retry_after, Json((api.error)(error))).into_response()
+    };
+    let admitted = admit(&request).and_then(|()| (api.check)(&request, &shared.sent_turns.lock().unwrap()));
+    if let Err(error) = admitted {
         shared.refusals.lock().unwrap().push(error.message.clone());
-        return error_response(&error);
+        return refuse(&error);
     }
-
     let reply = (shared.script)(&request);
     tokio::time::sleep(reply.delay).await;
-    let turn = match reply.answer {
-        Ok(turn) => turn,
-        Err(error) => return error_response(&error),
+    match reply.answer {
+        Ok(turn) => {
+            let (turn, answer) = (api.answer)(&turn, &request);
+            shared.sent_turns.lock().unwrap().push((turn, request.body));
+            Json(answer).into_response()
+        }
+        Err(error) => refuse(&error),
+    }
+}
+
+fn admit(Request { body, headers, uri, .. }: &Request) -> Result<(), ApiError> {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let key = match uri.path() {
+        "/v1/messages" => header("x-api-key"),
+        azure if azure.starts_with("/openai/") => {
+            header("api-key").filter(|_| uri.query().is_some_and(|query| query.contains("api-version=")))
+        }
+        _ => bearer_token(headers),
     };
-    let message = turn.message(request.turn());
-    shared.sent_turns.lock().unwrap().push(message.clone());
-
-    let (read, written) = (body.len().div_ceil(4), message.to_string().len().div_ceil(4));
-    Json(json!({
-        "id": format!("chatcmpl-{}", request.turn()),
-        "object": "chat.completion",
-        "created": SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs(),
-        "model": request.body["model"],
-        "choices": [{"index": 0, "message": message, "logprobs": null, "finish_reason": turn.finish_reason}],
-        "usage": {
-            "prompt_tokens": read,
-            "completion_tokens": written,
-            "total_tokens": read + written,
-            "prompt_tokens_details": {"cached_tokens": 0},
-        },
-    }))
-    .into_response()
+    if key != Some(KEY) {
+        Err(ApiError::new(401, "invalid_api_key", "Incorrect API key provided."))
+    } else if !is_json(headers) || body["stream"] == true {
+        Err(ApiError::new(400, "invalid_request", "The body must be a JSON object, and must not stream."))
+    } else if string(&body["model"]).is_empty() {
+        checks::invalid("model", None, "a model must be named")
+    } else if !body["temperature"].is_null() {
+        checks::invalid("temperature", Some("unsupported_value"), "this model takes none")
+    } else {
+        Ok(())
+    }
 }
 
-fn admit(shared: &Shared, headers: &HeaderMap, request: &Request) -> Result<(), ApiError> {
-    if bearer_token(headers) != Some(KEY) {
-        let message = "Incorrect API key provided.".to_owned();
-        return Err(ApiError { status: 401, code: Some("invalid_api_key".to_owned()), param: None, message });
-    }
-    if !is_json(headers) || !request.body.is_object() {
-        let message = "The body must be a JSON object, sent as application/json.".to_owned();
-        return Err(ApiError { status: 400, code: None, param: None, message });
-    }
-    checks::check(&request.body, &shared.sent_turns.lock().unwrap())
+/// About four bytes make a token, and all but the first request have 100 of theirs in the cache.
+fn usage(request: &Request, turn: &Value) -> (usize, usize, usize) {
+    (request.bytes.div_ceil(4), if request.turn() > 0 { 100 } else { 0 }, turn.to_string().len().div_ceil(4))
 }
 
-fn error_response(error: &ApiError) -> Response {
+fn openai_error(error: &ApiError) -> Value {
     let kind = match (error.status, error.code.as_deref()) {
         (_, Some("insufficient_quota")) => "insufficient_quota",
         (429, _) => "requests",
         (500.., _) => "server_error",
         _ => "invalid_request_error",
     };
-    let body = json!({"error": {"message": error.message, "type": kind, "param": error.param, "code": error.code}});
-    (StatusCode::from_u16(error.status).unwrap(), Json(body)).into_response()
+    json!({"error": {"message": error.message, "type": kind, "param": error.param, "code": error.code}})
 }

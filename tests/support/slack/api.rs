@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use super::message::Message;
-use super::workspace::Workspace;
+use super::workspace::{File, Workspace};
 use super::{APP_TOKEN, BOT_ID, BOT_TOKEN, BOT_USER, CHANNEL, Shared, TEAM, blocks};
 use crate::support::json::{items, string};
 use crate::support::server::{bearer_token, is_json};
@@ -58,6 +58,11 @@ fn call(workspace: &mut Workspace, name: &str, headers: &HeaderMap, body: &str) 
         "chat.postMessage" => (post_message, BOT_TOKEN),
         "chat.update" => (update, BOT_TOKEN),
         "chat.postEphemeral" => (post_ephemeral, BOT_TOKEN),
+        "files.getUploadURLExternal" | "files.completeUploadExternal" if is_json(headers) => {
+            return refuse("invalid_arguments", "it takes a form");
+        }
+        "files.getUploadURLExternal" => (begin_upload, BOT_TOKEN),
+        "files.completeUploadExternal" => (complete_upload, BOT_TOKEN),
         "apps.connections.open" => (open_connection, APP_TOKEN),
         _ => return refuse("unknown_method", name),
     };
@@ -99,6 +104,42 @@ fn post_message(workspace: &mut Workspace, arguments: &Value) -> Result<Value, R
     workspace.echo(message.to_json());
     workspace.messages.push(message.clone());
     Ok(json!({"ok": true, "channel": CHANNEL, "ts": message.ts, "message": message.to_json()}))
+}
+
+fn begin_upload(workspace: &mut Workspace, arguments: &Value) -> Result<Value, Refusal> {
+    let Some(length) = string(&arguments["length"]).parse().ok().filter(|_| !string(&arguments["filename"]).is_empty())
+    else {
+        return refuse("invalid_arguments", "it needs a filename and a length");
+    };
+    if workspace.may_not_upload {
+        return refuse("missing_scope", "files:write");
+    }
+    let id = workspace.files.len();
+    workspace.files.push(File { length, ..File::default() });
+    let url = workspace.link_url.replace("ws:", "http:").replace("/link", "/upload");
+    Ok(json!({"ok": true, "upload_url": format!("{url}/{id}"), "file_id": format!("F{id}")}))
+}
+
+pub async fn upload(State(shared): State<Shared>, Path(id): Path<usize>, bytes: axum::body::Bytes) -> StatusCode {
+    let mut workspace = shared.lock().unwrap();
+    let file = workspace.files.get_mut(id).filter(|file| file.length == bytes.len());
+    file.map(|file| file.bytes = bytes.into()).map_or(StatusCode::BAD_REQUEST, |()| StatusCode::OK)
+}
+
+fn complete_upload(workspace: &mut Workspace, arguments: &Value) -> Result<Value, Refusal> {
+    let listed: Value = serde_json::from_str(string(&arguments["files"])).unwrap_or_default();
+    let is_a_thread = workspace.messages.iter().any(|message| arguments["thread_ts"] == message.ts);
+    let file =
+        string(&listed[0]["id"]).strip_prefix('F').and_then(|id| workspace.files.get_mut(id.parse::<usize>().ok()?));
+    match file.filter(|file| !file.bytes.is_empty() && file.thread_ts.is_none()) {
+        None => refuse("file_not_found", "it was not uploaded, or is already complete"),
+        Some(_) if arguments["channel_id"] != CHANNEL || !is_a_thread => refuse("channel_not_found", "no such thread"),
+        Some(file) => {
+            (file.title, file.thread_ts) =
+                (string(&listed[0]["title"]).into(), Some(string(&arguments["thread_ts"]).into()));
+            Ok(json!({"ok": true}))
+        }
+    }
 }
 
 fn post_ephemeral(workspace: &mut Workspace, arguments: &Value) -> Result<Value, Refusal> {

@@ -44,6 +44,7 @@ impl FakeSlack {
         let shared = Shared::default();
         let router = Router::new()
             .route("/api/{method}", post(api::handle))
+            .route("/upload/{id}", post(api::upload))
             .route("/link/{ticket}", get(socket::upgrade))
             .with_state(Arc::clone(&shared));
         let server = Server::start(router).await;
@@ -59,6 +60,16 @@ impl FakeSlack {
     /// The app's messages as they are now, oldest first, thread replies included.
     pub fn messages(&self) -> Vec<Message> {
         self.workspace().messages.clone()
+    }
+
+    /// Those that were shared in a thread.
+    pub fn files(&self) -> Vec<workspace::File> {
+        self.workspace().files.iter().filter(|file| file.thread_ts.is_some()).cloned().collect()
+    }
+
+    /// As for an app without the scope `files:write`.
+    pub fn forbid_uploads(&self) {
+        self.workspace().may_not_upload = true;
     }
 
     /// Each ephemeral message's reader, and all its text.

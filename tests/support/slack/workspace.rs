@@ -12,6 +12,8 @@ use crate::support::json::string;
 
 #[derive(Default)]
 pub struct Workspace {
+    pub files: Vec<File>,
+    pub may_not_upload: bool,
     pub messages: Vec<Message>,
     pub ephemerals: Vec<(String, String)>,
     pub mentions: Vec<String>,
@@ -59,4 +61,13 @@ pub fn event_callback(mut event: Value) -> Value {
         "event_id": format!("Ev{}", ts.replace('.', "")),
         "event": event,
     })
+}
+
+#[derive(Clone, Default)]
+pub struct File {
+    pub length: usize,
+    pub bytes: Vec<u8>,
+    pub title: String,
+    /// Set once it is shared.
+    pub thread_ts: Option<String>,
 }

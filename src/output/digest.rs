@@ -1,0 +1,293 @@
+//! A digest of output: its lines folded into patterns with counts, rare errors first; then its head and its tail.
+//!
+//! It is made as the output streams by, in bounded memory.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fmt::Write as _,
+    sync::LazyLock,
+};
+
+use regex::Regex;
+
+use crate::text::{self, fixed_regex};
+
+/// For each severity, so that a flood of ordinary lines cannot crowd out an error.
+const MAX_PATTERNS: usize = 2000;
+const MAX_LINE: usize = 320;
+/// Also the most that is ever shown whole.
+const END_BYTES: usize = 24_000;
+const MOST_COMMON: usize = 3;
+const OPENING: &str = "[Digest of ";
+
+static FATAL: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(
+        r"(?i-u)fatal|panic|emerg|\bcrit(?:ical)?\b|segfault|segmentation fault|core[ _-]?dump|out[ _-]?of[ _-]?memory|\boom(?:\b|_|kill)|killed process|no space left|corrupt|traceback|\babort",
+    )
+});
+static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(
+        r"(?i-u)error|\berr\b|exception|fail|denied|refused|timed? ?out|cannot|can't|unable|invalid|unreachable|exhausted|too many|killed|[ =\x22]50[0-4]\b|(?u:错误|失败)",
+    )
+});
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Severity {
+    Fatal,
+    Error,
+    Ordinary,
+}
+
+struct Pattern {
+    severity: Severity,
+    count: u64,
+    first_line: u64,
+    /// Its first line as it was, so that it can be quoted.
+    example: String,
+}
+
+#[derive(Default)]
+pub struct Digest {
+    patterns: HashMap<Vec<u8>, Pattern>,
+    /// By severity.
+    known: [usize; 3],
+    /// Lines whose pattern there was no room for.
+    unfolded: u64,
+    lines: u64,
+    bytes: u64,
+    head: String,
+    tail: String,
+    mask: Vec<u8>,
+}
+
+impl Digest {
+    /// `text` ends with a whole line, or with the output.
+    pub fn push(&mut self, text: &str) {
+        if self.bytes == self.head.len() as u64 {
+            self.head.push_str(&text[..text.floor_char_boundary(END_BYTES - self.head.len())]);
+        }
+        self.tail.push_str(&text[text.ceil_char_boundary(text.len().saturating_sub(END_BYTES))..]);
+        self.tail.drain(..self.tail.ceil_char_boundary(self.tail.len().saturating_sub(END_BYTES)));
+        self.bytes += text.len() as u64;
+        text.lines().for_each(|line| self.fold(line));
+    }
+
+    fn fold(&mut self, line: &str) {
+        self.lines += 1;
+        mask(line, &mut self.mask);
+        if let Some(pattern) = self.patterns.get_mut(&self.mask) {
+            pattern.count += 1;
+            return;
+        }
+        let found = [(Severity::Fatal, &FATAL), (Severity::Error, &ERROR)]
+            .into_iter()
+            .find_map(|(severity, words)| Some((severity, words.find(line)?.start())));
+        let (severity, at) = found.unwrap_or((Severity::Ordinary, 0));
+        if self.known[severity as usize] == MAX_PATTERNS {
+            self.unfolded += 1;
+        } else if !line.trim().is_empty() {
+            self.known[severity as usize] += 1;
+            self.patterns.insert(
+                self.mask.clone(),
+                Pattern { severity, count: 1, first_line: self.lines, example: around(line, at) },
+            );
+        }
+    }
+
+    /// In about `budget` bytes.
+    pub fn render(&self, budget: usize) -> String {
+        if self.bytes <= budget as u64 && self.bytes == self.head.len() as u64 {
+            return self.head.trim_end().into();
+        }
+        let (head, tail) = (within(self.head.lines(), budget / 8), within(self.tail.lines().rev(), budget / 4));
+        let mut digest = format!(
+            "{OPENING}{}, {}. Like lines are folded, errors first.]",
+            text::count(self.lines as usize, "line"),
+            text::size(self.bytes)
+        );
+        let ends = format!(
+            "\n[First lines]\n{}\n[Last lines]\n{}",
+            head.join("\n"),
+            tail.iter().rev().map(String::as_str).collect::<Vec<_>>().join("\n")
+        );
+        let in_the_ends = |pattern: &Pattern| {
+            pattern.first_line <= head.len() as u64 || pattern.first_line > self.lines - tail.len() as u64
+        };
+
+        let mut ranked: Vec<_> = self
+            .patterns
+            .values()
+            .filter(|pattern| pattern.count > 1 || pattern.severity != Severity::Ordinary || !in_the_ends(pattern))
+            .collect();
+        ranked.sort_by_key(|pattern| (pattern.severity, pattern.count, pattern.first_line));
+        let mut common: Vec<_> = ranked.iter().copied().filter(|pattern| pattern.count > 1).collect();
+        common.sort_by_key(|pattern| (std::cmp::Reverse(pattern.count), pattern.first_line));
+
+        // The most telling line is always shown; then what the bulk is; then as many more as fit.
+        let by_claim = ranked.iter().take(1).chain(common.iter().take(MOST_COMMON)).chain(&ranked);
+        let (mut room, mut shown) = (budget.saturating_sub(digest.len() + ends.len() + 50), HashSet::new());
+        for pattern in by_claim {
+            let size = pattern.example.len() + pattern.count.ilog10() as usize + 5;
+            if (size <= room || shown.is_empty()) && shown.insert(pattern.first_line) {
+                room = room.saturating_sub(size);
+            }
+        }
+        let mut left_out = self.unfolded;
+        for pattern in ranked {
+            if shown.contains(&pattern.first_line) {
+                let _ = write!(digest, "\n{}× {}", pattern.count, pattern.example);
+            } else {
+                left_out += pattern.count;
+            }
+        }
+        if left_out > 0 {
+            let _ = write!(digest, "\n[{} of other kinds]", text::count(left_out as usize, "line"));
+        }
+        digest + &ends
+    }
+}
+
+/// The line without its words that hold a digit, which are times, ids and sizes. An HTTP 5xx stays apart.
+fn mask(line: &str, mask: &mut Vec<u8>) {
+    mask.clear();
+    for word in
+        line.as_bytes().split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+    {
+        let is_an_id =
+            word.iter().any(u8::is_ascii_digit) || (word.len() > 3 && word.iter().all(u8::is_ascii_hexdigit));
+        match word {
+            [b'5', b'0', b'0'..=b'4'] if is_a_word_of_its_own(line, word) => mask.extend_from_slice(b"5xx "),
+            _ if is_an_id => {}
+            _ if mask.len() < MAX_LINE => mask.extend(word.iter().chain(b" ")),
+            // Beyond this, words are only mixed in, so that a long line costs no more memory.
+            _ => mask[..8]
+                .iter_mut()
+                .zip(word.iter().cycle())
+                .for_each(|(kept, byte)| *kept = kept.rotate_left(3) ^ byte),
+        }
+    }
+}
+
+/// As a status is, and the end of a time or an address is not. `word` is a slice of `line`.
+fn is_a_word_of_its_own(line: &str, word: &[u8]) -> bool {
+    let start = word.as_ptr().addr() - line.as_ptr().addr();
+    start.checked_sub(1).is_none_or(|before| b" =\"".contains(&line.as_bytes()[before]))
+}
+
+/// The part of a long line that holds the byte `at`.
+fn around(line: &str, at: usize) -> String {
+    let start = if at < MAX_LINE * 2 / 3 { 0 } else { line.floor_char_boundary(at - MAX_LINE / 4) };
+    let end = line.floor_char_boundary(start + MAX_LINE);
+    format!(
+        "{}{}{}",
+        if start > 0 { "…" } else { "" },
+        line[start..end].trim_end(),
+        if end < line.len() { "…" } else { "" }
+    )
+}
+
+/// As many of these lines as fit, and some of the first in any case.
+fn within<'a>(lines: impl Iterator<Item = &'a str>, mut room: usize) -> Vec<String> {
+    let mut taken = Vec::new();
+    for line in lines {
+        if line.len() >= room {
+            taken.extend(taken.is_empty().then(|| format!("{}…", &line[..line.floor_char_boundary(room)])));
+            break;
+        }
+        room -= line.len() + 1;
+        taken.push(line.into());
+    }
+    taken
+}
+
+/// Text in `budget` bytes, and a few marks. A digest already leads with what matters, so it is only cut.
+pub fn fit(text: &str, budget: usize) -> String {
+    let digest = if text.len() <= budget || text.starts_with(OPENING) {
+        text.to_owned()
+    } else {
+        let mut digest = Digest::default();
+        digest.push(text);
+        digest.render(budget)
+    };
+    if digest.len() <= budget {
+        return digest;
+    }
+    // With little room, the most telling line goes before the heading.
+    let head = within(digest.lines().skip(usize::from(budget < 2 * MAX_LINE)), budget * 3 / 4);
+    let mut tail = within(digest.lines().rev(), budget / 4);
+    tail.reverse();
+    [head, vec!["[…]".into()], tail].concat().join("\n")
+}
+
+/// Splits `budget` evenly among texts of these sizes, passing on what the short ones do not need.
+pub fn share_out(sizes: &[usize], mut budget: usize) -> Vec<usize> {
+    let (mut order, mut shares) = (Vec::from_iter(0..sizes.len()), vec![0; sizes.len()]);
+    order.sort_by_key(|index| sizes[*index]);
+    for (done, index) in order.into_iter().enumerate() {
+        shares[index] = sizes[index].min(budget / (sizes.len() - done));
+        budget -= shares[index];
+    }
+    shares
+}
+
+/// A line of a digest, as it was in the output.
+pub fn without_count(line: &str) -> &str {
+    line.split_once("× ").filter(|(count, _)| count.parse::<u64>().is_ok()).map_or(line, |(_, line)| line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn digest_of(lines: impl Iterator<Item = String>, budget: usize) -> String {
+        let mut digest = Digest::default();
+        lines.for_each(|line| digest.push(&format!("{line}\n")));
+        digest.render(budget)
+    }
+
+    #[test]
+    fn the_one_fatal_line_leads_among_floods_of_errors_and_of_lines_that_never_fold() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let line = |number: usize| match (number, String::from_iter((0..9).map(|_| random.lowercase()))) {
+            (30_001, _) => format!("{} FATAL: the ledger is corrupt at page 7", "x".repeat(900)),
+            (_, _) if number.is_multiple_of(3) => format!("12:00:{number} ERROR retry #{number} failed"),
+            (_, user) if number % 3 == 1 => format!("12:00:{number} ERROR no such user {user}"),
+            (_, user) => format!("12:00:{number} INFO hello {user}"),
+        };
+        let digest = digest_of((0..60_000).map(line), 4000);
+        assert!(digest.lines().nth(1).unwrap().ends_with("FATAL: the ledger is corrupt at page 7"), "{digest}");
+        assert!(
+            digest.contains("20000× 12:00:0 ERROR retry #0 failed")
+                && digest.contains("12:00:59999 INFO")
+                && digest.len() <= 4000,
+            "{digest}"
+        );
+        assert!(fit(&digest, 900).contains("corrupt at page 7"));
+    }
+
+    #[test]
+    fn a_rare_line_shows_without_any_alarming_word() {
+        let line = |number: usize| match number {
+            700 => "switching to read-only mode".into(),
+            900 => "GET /cart 503 12ms".into(),
+            _ => format!("GET /cart 200 {}ms", number % 400),
+        };
+        let digest = digest_of((0..2000).map(line), 1000);
+        assert_eq!(
+            digest.lines().skip(1).take(3).collect::<Vec<_>>(),
+            ["1× GET /cart 503 12ms", "1× switching to read-only mode", "1998× GET /cart 200 0ms"]
+        );
+    }
+
+    #[test]
+    fn any_text_fits_any_budget() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..300 {
+            let text: String = (0..random.usize(..3000))
+                .map(|_| random.choice(["磁", "a", "\n", " ", "7", "fatal", "\r\n", "500"]).unwrap())
+                .collect();
+            let budget = random.usize(..2000);
+            assert!(fit(&text, budget).len() <= budget + 16, "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Makes long output short without losing what matters in it, and searches what was kept. Pure.
+
+mod analysis;
+mod digest;
+
+pub use analysis::Analysis;
+pub use digest::{Digest, fit, share_out, without_count};
