@@ -28,6 +28,15 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// The start of a server's message, on one line. It ends at a space, so that redaction never meets half a secret.
+pub fn first_words(message: &str) -> String {
+    let line = one_line(message);
+    match clip(&line, 300) {
+        Cow::Borrowed(whole) => whole.into(),
+        Cow::Owned(start) => format!("{} …", start.rsplit_once(' ').map_or("", |(words, _)| words)),
+    }
+}
+
 /// About `limit` bytes from the two ends of `text`, in whole lines where it has them.
 pub fn both_ends(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {

@@ -1,7 +1,7 @@
 //! Reads the files that the config names, and collects every mistake in them.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs,
     io::{self, Read},
     path::{Path, PathBuf},
@@ -13,6 +13,7 @@ use indexmap::IndexMap;
 
 use super::{
     Config, Playbook, Problem, Problems, Rule, built_in,
+    config::{DEFAULT_MODEL, SMALLEST_CONTEXT},
     inventory::Inventory,
     playbook::{Runbook, TargetKind},
     playbook_check,
@@ -37,13 +38,15 @@ pub struct Loader<'a> {
     config_document: Document,
     problems: Vec<Problem>,
     digest: digest::Context,
+    /// By playbook.
+    runbook_bytes: HashMap<String, usize>,
 }
 
 impl<'a> Loader<'a> {
     pub fn new(folder: &'a Path, config: &'a Config, config_document: Document) -> Self {
         let mut digest = digest::Context::new(&digest::SHA256);
         digest.update(config_document.to_json().to_string().as_bytes());
-        Self { folder, config, config_document, problems: Vec::new(), digest }
+        Self { folder, config, config_document, problems: Vec::new(), digest, runbook_bytes: HashMap::new() }
     }
 
     /// The files that `key` lists, and the YAML files in the folders that it lists, by name.
@@ -127,12 +130,25 @@ impl<'a> Loader<'a> {
             Ok(text) => {
                 let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
                 self.digest.update(text.as_bytes());
+                self.runbook_bytes.insert(playbook.name.clone(), text.len());
                 playbook.runbook = Some(Runbook::Read { text: redactor.redact(text.trim()).into() });
             }
             Err(Problem { file, message, fix, .. }) => {
                 document.note("runbook", format!("{}: {message}", file.display()), fix)
             }
         }
+    }
+
+    /// A local server would cut such a request in silence.
+    fn why_too_long(&self, rule: &Rule) -> Option<String> {
+        let (playbook, bytes) = self.runbook_bytes.get_key_value(rule.playbook.as_ref()?)?;
+        let name = rule.settings.model.as_deref().unwrap_or(DEFAULT_MODEL);
+        let (context, needed) = (self.config.model_named(name)?.context.get(), SMALLEST_CONTEXT + *bytes as u32 / 3);
+        (needed > context).then(|| {
+            format!(
+                "the runbook of `{playbook}` needs a context of {needed} tokens, and the model `{name}` has {context}"
+            )
+        })
     }
 
     /// With a warning for each that can never match.
@@ -175,6 +191,13 @@ impl<'a> Loader<'a> {
                     warnings.extend(found.map(|(verb, (cause, fix))| {
                         document.problem(&at, format!("the rule `{}` can never {verb}: {cause}", rule.name), fix)
                     }));
+                }
+                if let Some(message) = self.why_too_long(&rule) {
+                    self.config_document.note(
+                        "playbooks",
+                        message,
+                        "shorten it, or use a model with a larger `context`",
+                    );
                 }
                 rule.built_in = number >= own_files;
                 rules.push(rule);

@@ -100,7 +100,7 @@ impl Card {
         });
 
         let mut rows = Vec::new();
-        rows.extend(report.and_then(confidence));
+        rows.extend(report.map(confidence));
         rows.extend(annotation.filter(|_| cause.is_none()).map(|summary| Row::text("Alert", summary)));
         rows.extend(
             model_reason
@@ -182,13 +182,14 @@ fn standing_rows(session: &Session) -> impl Iterator<Item = Row> {
     taken_over.chain(silenced).chain(reopened)
 }
 
-fn confidence(report: &Report) -> Option<Row> {
+fn confidence(report: &Report) -> Row {
     let basis = if report.evidence.is_empty() {
-        "it quotes no evidence".into()
+        "nothing in it was checked against the output".into()
     } else {
         format!("{} checked against the output", text::count(report.evidence.len(), "quote"))
     };
-    Some(Row::text("Confidence", &format!("{}; {basis}", report.confidence?)))
+    let confidence = report.confidence.map_or("not stated".into(), |confidence| confidence.to_string());
+    Row::text("Confidence", &format!("{confidence}; {basis}"))
 }
 
 const COULD_NOT_TELL: &str = "The model could not tell in time. The thread shows what it looked at.";

@@ -183,9 +183,12 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
             vec![Note::say(format!("The model goes on from a summary: {reason}."))]
         }
         Event::ModelStopped { reason, .. } => {
-            let note = Note::say(format!("The model stopped: {reason}. The playbook's findings stand in."));
+            let has_findings =
+                session.cases.iter().flat_map(|case| &case.assessment).any(|found| !found.findings.is_empty());
+            let sequel = if has_findings { " The playbook's findings stand in." } else { "" };
+            let note = Note::say(format!("The model stopped: {reason}.{sequel}"));
             // A provider's error can repeat what it was sent.
-            vec![Note { discreet: Some("The model stopped, and the playbook's findings stand in.".into()), ..note }]
+            vec![Note { discreet: Some(format!("The model stopped.{sequel}")), ..note }]
         }
         Event::Read { reason, step, .. } => vec![Note::step(reason, step)],
         Event::CallRefused { what, reason, .. } => {

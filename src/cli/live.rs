@@ -4,6 +4,7 @@ use std::path::Path;
 
 use futures_util::future::join_all;
 use serde_json::json;
+use tokio::time::timeout;
 
 use crate::{
     catalog::{
@@ -14,7 +15,7 @@ use crate::{
     model::Model,
     period::Period,
     session::{Input, Opening, Request, Tool},
-    text::count,
+    text::{self, count},
     tools::{Alertmanager, Clusters, Loki, Mcp, Prometheus},
 };
 
@@ -67,7 +68,8 @@ pub async fn try_services(catalog: &Catalog, file: &Path) -> Result<Vec<String>,
     }
     if let Some(config) = catalog.config.loki.clone() {
         let query = QueryLogs { query: r#"{app="stanch"}"#.into(), since: Some(Period::minutes(1)), limit: Some(1) };
-        let answer = Loki::new(config).show(&query).await;
+        let answer = timeout(catalog.config.limits.read_timeout.0, Loki::new(config).show(&query)).await;
+        let answer = answer.unwrap_or_else(|_| Err("it did not answer in time".into()));
         note(answer.map(|_| "Loki answers.".into()).map_err(|why| format!("Loki cannot be asked: {why}")));
     }
     let models =
@@ -75,17 +77,9 @@ pub async fn try_services(catalog: &Catalog, file: &Path) -> Result<Vec<String>,
     join_all(models).await.into_iter().for_each(&mut note);
     let mcp = Mcp::new(&catalog.config.mcp);
     for (name, server) in &catalog.config.mcp {
-        let reads = |tools: &[String]| {
-            tools.iter().filter(|tool| server.is_a_read(tool)).cloned().collect::<Vec<_>>().join(", ")
-        };
-        note(mcp.tools_of(name).await.map(|tools| {
-            format!(
-                "The MCP server {name} has {}. These run unasked: {}",
-                count(tools.len(), "tool"),
-                Some(reads(&tools)).filter(|names| !names.is_empty()).unwrap_or("none".into())
-            )
-        }));
+        note(mcp.tools_of(name).await.and_then(|tools| describe_mcp(name, server, &tools)));
     }
+    mcp.retire().await;
     if let Some(config) = &catalog.config.nats {
         note(nats::try_out(config).await.map_err(|why| format!("NATS cannot be read: {why}")));
     }
@@ -93,8 +87,8 @@ pub async fn try_services(catalog: &Catalog, file: &Path) -> Result<Vec<String>,
 }
 
 /// With one request of about a hundred tokens. A server that drops tools still answers, so it is asked to call one.
-async fn try_model(name: &str, config: &config::Model, timeout: Period) -> Result<String, String> {
-    let model = Model::new(name, config.clone(), timeout);
+async fn try_model(name: &str, config: &config::Model, patience: Period) -> Result<String, String> {
+    let model = Model::new(name, config.clone(), patience);
     let parameters = json!({"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]});
     let tools = vec![Tool { name: "say".into(), description: "Say a word.".into(), parameters }];
     let request = Request {
@@ -109,4 +103,18 @@ async fn try_model(name: &str, config: &config::Model, timeout: Period) -> Resul
         Ok(_) => Ok(format!("The model {name} answers, and calls tools.")),
         Err(error) => Err(format!("the model {name} cannot be asked: {error}")),
     }
+}
+
+fn describe_mcp(name: &str, server: &config::McpServer, tools: &[String]) -> Result<String, String> {
+    let names = || tools.iter().map(String::as_str);
+    if let Some(idle) = server.reads.iter().find(|pattern| !names().any(|tool| config::McpServer::names(pattern, tool)))
+    {
+        return Err(format!(
+            "`{idle}` in `mcp.{name}.reads` names none of its tools; {}",
+            text::suggest(idle, names())
+        ));
+    }
+    let reads = names().filter(|tool| server.is_a_read(tool)).collect::<Vec<_>>().join(", ");
+    let reads = if reads.is_empty() { "none" } else { &reads };
+    Ok(format!("The MCP server {name} has {}. These run unasked: {reads}", count(tools.len(), "tool")))
 }

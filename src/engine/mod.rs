@@ -99,7 +99,8 @@ impl Engine {
     /// Work in flight finishes under the old one, and each session keeps the playbooks that it has.
     pub async fn reload(&self, catalog: Arc<Catalog>) -> Result<()> {
         audit_loading(&catalog, &*self.store).await?;
-        self.loaded.send_replace(Arc::new(Loaded::new(catalog)));
+        let old = self.loaded.send_replace(Arc::new(Loaded::new(catalog)));
+        self.tasks.spawn(async move { old.tools.mcp.retire().await });
         Ok(())
     }
 
@@ -141,6 +142,7 @@ impl Engine {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+        self.in_force.get().tools.mcp.retire().await;
     }
 }
 

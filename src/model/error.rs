@@ -55,7 +55,7 @@ pub(super) fn of_answer(status: StatusCode, headers: &HeaderMap, body: &[u8], pl
         (headers.get("x-should-retry").map(|said| said == "true"), Fault::Transient(http::retry_after(headers)));
     let overflows = || status == 413 || OVERFLOW_SIGNS.iter().any(|sign| whole.to_lowercase().contains(sign));
     let (fault, advice) = match status {
-        _ if status == 402 || is("insufficient_quota") || is("billing_error") => {
+        _ if status == 402 || is("insufficient_quota") || is("billing_error") || whole.contains("credit balance") => {
             (Fault::Permanent, "Check the account's billing".into())
         }
         _ if status != 429 && overflows() => (Fault::Overflow, format!("Set `{place}.context`")),
@@ -76,11 +76,8 @@ pub(super) fn of_answer(status: StatusCode, headers: &HeaderMap, body: &[u8], pl
     };
     let plain =
         Some(&*whole).filter(|text| answer.is_null() && !text.trim().is_empty() && !text.trim_start().starts_with('<'));
-    let said = error["message"]
-        .as_str()
-        .or(error.as_str())
-        .or(plain)
-        .map(|said| format!(" ({})", text::clip(&text::one_line(said), 300)));
+    let said =
+        error["message"].as_str().or(error.as_str()).or(plain).map(|said| format!(" ({})", text::first_words(said)));
     fault.saying(format!("it answered HTTP {status}{}. {advice}", said.unwrap_or_default()))
 }
 
@@ -119,6 +116,8 @@ mod tests {
                 Fault::Overflow,
                 "(9)",
             ),
+            (400, None, r#"{"error":{"message":"Your credit balance is too low"}}"#, Fault::Permanent, "billing"),
+            (401, None, &format!("{}sk-{}", "no ".repeat(95), "7".repeat(32)), Fault::Permanent, "no …)"),
             (413, None, "<html>", Fault::Overflow, "413. Set"),
             (400, None, r#"{"error":{"param":"reasoning_effort"}}"#, Fault::Permanent, "openai-responses"),
             (

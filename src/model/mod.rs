@@ -67,17 +67,23 @@ impl Model {
                 Usage { input: sent as u64 / 4, output: turn.raw.to_string().len() as u64 / 4, ..Usage::default() };
         }
         turn.usage.cost = self.config.prices.map(|prices| cost(&turn.usage, &prices));
+        // It has answered before, so a fresh transcript may bring it round.
+        let may_recover = turn.end == TurnEnd::Whole && !request.history.is_empty();
         let useless = match turn.end {
             TurnEnd::Refused => "it refused to answer".into(),
             TurnEnd::CutShort if turn.is_empty() => {
                 format!("it ran out of tokens before it said anything. Raise its limit under `{place}.body`")
             }
+            TurnEnd::Whole if turn.is_empty() && may_recover => "its answer was empty".into(),
             TurnEnd::Whole if turn.is_empty() => {
                 format!("its answer was empty. Check that `{place}.name` can call tools")
             }
             TurnEnd::Whole | TurnEnd::CutShort | TurnEnd::Paused => return Ok(turn),
         };
-        Err(ModelError { spent: turn.usage, ..Fault::Permanent.saying(useless) })
+        Err(ModelError {
+            spent: turn.usage,
+            ..if may_recover { Fault::Invalid } else { Fault::Permanent }.saying(useless)
+        })
     }
 
     async fn post(&self, path: &str, body: String) -> Result<Value, ModelError> {

@@ -48,7 +48,11 @@ impl Analysis {
             ));
         };
         let hits: Vec<_> = (first..lines.len()).filter(|index| regex.is_match(lines[*index])).collect();
-        let heading = format!("{} of {of_all} match.", hits.len());
+        let gap = lines.iter().position(|line| line.starts_with("[… ") && line.ends_with(" left out …]"));
+        let gap = gap.map(|index| {
+            format!(" The middle of the output, at line {}, was not kept: run a narrower read to search it.", index + 1)
+        });
+        let heading = format!("{} of {of_all} match.{}", hits.len(), gap.unwrap_or_default());
         if self.count == Some(true) {
             return Ok(heading + &tally(&regex, hits.iter().map(|index| lines[*index])));
         }

@@ -5,52 +5,44 @@
 use std::{
     collections::{HashMap, HashSet},
     fmt::Write as _,
-    sync::LazyLock,
+    hash::BuildHasher,
 };
 
-use regex::Regex;
+use super::severity::{self, Severity};
+use crate::text;
 
-use crate::text::{self, fixed_regex};
-
-/// For each severity, so that a flood of ordinary lines cannot crowd out an error.
-const MAX_PATTERNS: usize = 2000;
+/// For each severity, so that a flood of ordinary lines cannot crowd out an error; and as many variants.
+const MAX_PATTERNS: usize = 1000;
+/// Of one severity's variants, so many keep their rank. The rest go last.
+const FEW_VARIANTS: usize = 8;
 const MAX_LINE: usize = 320;
 /// Also the most that is ever shown whole.
 const END_BYTES: usize = 24_000;
 const MOST_COMMON: usize = 3;
 const OPENING: &str = "[Digest of ";
 
-static FATAL: LazyLock<Regex> = LazyLock::new(|| {
-    fixed_regex(
-        r"(?i-u)fatal|panic|emerg|\bcrit(?:ical)?\b|segfault|segmentation fault|core[ _-]?dump|out[ _-]?of[ _-]?memory|\boom(?:\b|_|kill)|killed process|no space left|corrupt|traceback|\babort",
-    )
-});
-static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    fixed_regex(
-        r"(?i-u)error|\berr\b|exception|fail|denied|refused|timed? ?out|cannot|can't|unable|invalid|unreachable|exhausted|too many|killed|[ =\x22]50[0-4]\b|(?u:错误|失败)",
-    )
-});
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Severity {
-    Fatal,
-    Error,
-    Ordinary,
-}
-
 struct Pattern {
     severity: Severity,
+    /// One of many that differ from an earlier pattern in a single word, such as a user's name.
+    is_in_a_crowd: bool,
     count: u64,
     first_line: u64,
     /// Its first line as it was, so that it can be quoted.
     example: String,
 }
 
+/// What has been kept of one severity.
+#[derive(Default)]
+struct Known {
+    words: HashSet<u64>,
+    originals: usize,
+    variants: usize,
+}
+
 #[derive(Default)]
 pub struct Digest {
     patterns: HashMap<Vec<u8>, Pattern>,
-    /// By severity.
-    known: [usize; 3],
+    known: HashMap<Severity, Known>,
     /// Lines whose pattern there was no room for.
     unfolded: u64,
     lines: u64,
@@ -79,18 +71,21 @@ impl Digest {
             pattern.count += 1;
             return;
         }
-        let found = [(Severity::Fatal, &FATAL), (Severity::Error, &ERROR)]
-            .into_iter()
-            .find_map(|(severity, words)| Some((severity, words.find(line)?.start())));
-        let (severity, at) = found.unwrap_or((Severity::Ordinary, 0));
-        if self.known[severity as usize] == MAX_PATTERNS {
+        let (severity, at) = severity::of(line);
+        let known = self.known.entry(severity).or_default();
+        let words = self.mask.split(|byte| *byte == b' ').map(|word| self.patterns.hasher().hash_one(word));
+        let new_words: Vec<_> = words.filter(|word| !known.words.contains(word)).collect();
+        let is_a_variant = new_words.len() <= 1;
+        let kept = if is_a_variant { &mut known.variants } else { &mut known.originals };
+        if *kept == MAX_PATTERNS {
             self.unfolded += 1;
         } else if !line.trim().is_empty() {
-            self.known[severity as usize] += 1;
-            self.patterns.insert(
-                self.mask.clone(),
-                Pattern { severity, count: 1, first_line: self.lines, example: around(line, at) },
-            );
+            *kept += 1;
+            let is_in_a_crowd = is_a_variant && *kept > FEW_VARIANTS;
+            known.words.extend(new_words);
+            let pattern =
+                Pattern { severity, is_in_a_crowd, count: 1, first_line: self.lines, example: around(line, at) };
+            self.patterns.insert(self.mask.clone(), pattern);
         }
     }
 
@@ -119,7 +114,7 @@ impl Digest {
             .values()
             .filter(|pattern| pattern.count > 1 || pattern.severity != Severity::Ordinary || !in_the_ends(pattern))
             .collect();
-        ranked.sort_by_key(|pattern| (pattern.severity, pattern.count, pattern.first_line));
+        ranked.sort_by_key(|pattern| (pattern.is_in_a_crowd, pattern.severity, pattern.count, pattern.first_line));
         let mut common: Vec<_> = ranked.iter().copied().filter(|pattern| pattern.count > 1).collect();
         common.sort_by_key(|pattern| (std::cmp::Reverse(pattern.count), pattern.first_line));
 
@@ -150,9 +145,10 @@ impl Digest {
 /// The line without its words that hold a digit, which are times, ids and sizes. An HTTP 5xx stays apart.
 fn mask(line: &str, mask: &mut Vec<u8>) {
     mask.clear();
-    for word in
-        line.as_bytes().split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
-    {
+    // Chinese has no spaces, so a number within it is a word of its own.
+    let kind = |byte: &u8| (byte.is_ascii(), byte.is_ascii_alphanumeric());
+    let words = line.as_bytes().chunk_by(|one, next| kind(one) == kind(next));
+    for word in words.filter(|word| kind(&word[0]) != (true, false)) {
         let is_an_id =
             word.iter().any(u8::is_ascii_digit) || (word.len() > 3 && word.iter().all(u8::is_ascii_hexdigit));
         match word {
@@ -277,6 +273,25 @@ mod tests {
             digest.lines().skip(1).take(3).collect::<Vec<_>>(),
             ["1× GET /cart 503 12ms", "1× switching to read-only mode", "1998× GET /cart 200 0ms"]
         );
+    }
+
+    #[test]
+    fn the_telling_line_is_not_lost_among_lines_that_only_sound_alarming() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for (noise, telling) in [
+            ("[Note] Aborted connection 7 to db: 'shop' user: 'NAME'", "[ERROR] InnoDB: page 7 cannot be read"),
+            ("ERROR aborted by NAME", "[FATAL] InnoDB: no more"),
+            ("ERROR no such user NAME", "ERROR ledger unbalanced"),
+            (r#"{"error":null,"level":"info","user":"NAME"}"#, r#"{"error":"stale","level":"error"}"#),
+            ("订单7处理成功", "致命错误：磁盘1写入失败，进程退出"),
+        ] {
+            let line = |number| match number {
+                2500 => telling.into(),
+                _ => noise.replace("NAME", &String::from_iter((0..9).map(|_| random.char('g'..='z')))),
+            };
+            let digest = digest_of((0..3000).map(line), 2000);
+            assert!(digest.contains(&format!("\n1× {telling}\n")), "{digest}");
+        }
     }
 
     #[test]

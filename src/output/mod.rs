@@ -2,6 +2,7 @@
 
 mod analysis;
 mod digest;
+mod severity;
 
 pub use analysis::Analysis;
 pub use digest::{Digest, fit, share_out, without_count};

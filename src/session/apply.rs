@@ -112,7 +112,7 @@ impl Session {
                 self.conversation.refuse(*call, reason);
             }
             Event::ReportReturned { call, draft, reason } => {
-                self.conversation.answer(*call, format!("Not reported: {reason}."), true);
+                self.conversation.answer(*call, format!("{} {reason}.", prompt::NOT_REPORTED), true);
                 self.conversation.draft = Some(draft.clone());
             }
             Event::Reported { call, report } => {

@@ -75,6 +75,15 @@ impl Conversation {
         self.calls().iter().enumerate().filter(|(index, _)| self.answers.get(*index).is_some_and(Option::is_none))
     }
 
+    /// This turn has had results that the model is still to see.
+    pub(super) fn has_unread_answers(&self) -> bool {
+        self.mid_thought && self.answers.iter().any(Option::is_some)
+    }
+
+    pub(super) fn was_cut_short(&self) -> bool {
+        self.history.last().is_some_and(|exchange| exchange.1.end == TurnEnd::CutShort)
+    }
+
     /// While a change is under way, only a person's question is worth one.
     pub(super) fn wants_turn(&self, change_under_way: bool) -> bool {
         let enough = if change_under_way { Urgency::Question } else { Urgency::News };
@@ -137,8 +146,14 @@ impl Conversation {
             TurnEnd::CutShort => (0..turn.calls.len()).for_each(|call| self.refuse(call, prompt::CUT_SHORT)),
             _ if turn.has_a_call_in_its_text() => self.note(prompt::CALL_IN_TEXT.into(), Urgency::Background),
             _ if turn.is_an_answer() && is_diagnosis && !self.answering => {
-                self.report =
-                    self.draft.take().or_else(|| Some(Report { cause: turn.text.clone(), ..Report::default() }));
+                let answer = Some(Report { cause: turn.text.clone(), ..Report::default() });
+                // After a returned report, plain words may withdraw it, or be only an apology.
+                if self.draft.take().is_some_and(|draft| draft.confidence.is_some()) && input.last_turn.is_none() {
+                    (self.draft, self.mid_thought) = (answer, true);
+                    self.note(prompt::REPORT_AGAIN.into(), Urgency::Background);
+                } else {
+                    self.report = answer;
+                }
             }
             _ => self.last_words = Some(turn.text.clone()).filter(|text| !text.is_empty()).or(self.last_words.take()),
         }
@@ -161,7 +176,7 @@ impl Conversation {
     }
 
     pub(super) fn refuse(&mut self, call: usize, reason: &str) {
-        self.answer(call, format!("Not run: {reason}"), true);
+        self.answer(call, format!("{} {reason}", prompt::NOT_RUN), true);
     }
 
     /// The model has reported or proposed, and has no more to say until there is news.

@@ -1,6 +1,6 @@
 //! Notices when the model has stopped learning anything: repeats, near-repeats and A-B-A-B all come to that.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
@@ -55,11 +55,22 @@ fn shape(command: &str) -> String {
     words.join(" ")
 }
 
+/// Such as `sda1` and `web-2`, which are different things however alike they look.
+fn numbered_names(command: &str) -> BTreeSet<&str> {
+    let is_one = |word: &&str| {
+        word.starts_with(|c: char| c.is_alphabetic() || c == '/') && word.contains(|c: char| c.is_ascii_digit())
+    };
+    command.split([' ', '=', '\'', '"']).filter(is_one).collect()
+}
+
 impl Session {
     /// A read that is much like earlier ones is news only if a good part of its output is.
     pub(super) fn is_news(&self, step: &Step) -> bool {
         let own = shape(&step.command);
-        let is_alike = |earlier: &&Step| strsim::normalized_levenshtein(&shape(&earlier.command), &own) > 0.85;
+        let is_alike = |earlier: &&Step| {
+            numbered_names(&earlier.command) == numbered_names(&step.command)
+                && strsim::normalized_levenshtein(&shape(&earlier.command), &own) > 0.85
+        };
         let alike: Vec<_> = self.steps.fresh().map(|(_, step)| step).filter(is_alike).collect();
         let seen: HashSet<_> = alike.iter().flat_map(|earlier| earlier.excerpt.lines()).collect();
         let unseen = step.excerpt.lines().filter(|line| !seen.contains(line)).count();
@@ -75,7 +86,12 @@ impl Session {
             Some(all_rounds(rounds))
         } else if thought.is_some_and(|thought| thought.idle_in_a_row >= MAX_IDLE_IN_A_ROW || thought.idle >= MAX_IDLE)
         {
-            Some("it was going round in circles".into())
+            Some(match self.conversation.was_cut_short() {
+                true => {
+                    "its replies kept being cut off at its limit of tokens, which the model's `body` can raise".into()
+                }
+                false => "it was going round in circles".into(),
+            })
         } else {
             thought
                 .is_some_and(has_lasted)

@@ -14,6 +14,9 @@ pub const CUT_SHORT: &str = "your reply was cut off. Send a shorter one.";
 pub const CALL_IN_TEXT: &str =
     "That was text, and nothing ran. Make a real tool call with valid JSON, or answer in plain words.";
 pub const NO_NEWS: &str = "(This shows nothing new. Try something else, or report.)";
+pub const NOT_RUN: &str = "Not run:";
+pub const NOT_REPORTED: &str = "Not reported:";
+pub const REPORT_AGAIN: &str = "Your report is still open. Call report.";
 pub const REPORTED: &str = "Reported.";
 pub const AWAITING: &str = "Proposed, and awaiting approval. It has not run. You will be told what comes of it.";
 

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Event, Session, calls::given};
+use super::{Event, Session, Step, calls::given, prompt, toolbox::EXAMPLE};
 use crate::{output, text};
 
 const MAX_EVIDENCE: usize = 5;
@@ -80,6 +80,15 @@ impl Session {
         shown: impl Fn(&str) -> String,
     ) -> Result<Event, String> {
         let Written { cause, confidence, evidence, next } = written;
+        let is_the_last_turn = self.conversation.overstayed().is_some();
+        if self.conversation.has_unread_answers() && !is_the_last_turn {
+            return Err("read the results of this turn's other calls first, and then report".into());
+        } else if cause.contains(EXAMPLE)
+            || [prompt::NOT_REPORTED, prompt::NOT_RUN].iter().any(|ours| cause.starts_with(ours))
+        {
+            return Err("`cause` must say, in your own words, what is wrong with the target".into());
+        }
+        let next = next.filter(|next| !next.contains(EXAMPLE));
         let evidence = evidence
             .as_str()
             .and_then(|json| serde_json::from_str(json).ok())
@@ -98,7 +107,7 @@ impl Session {
         let report = Report { cause: shown(&cause), confidence, evidence, next: given(next).as_deref().map(&shown) };
         if report.cause.is_empty() {
             Err("`cause` is empty".into())
-        } else if invented.is_empty() || self.conversation.draft.is_some() || self.conversation.overstayed().is_some() {
+        } else if invented.is_empty() || self.conversation.draft.is_some() || is_the_last_turn {
             Ok(Event::Reported { call, report })
         } else {
             let reason = format!(
@@ -112,15 +121,21 @@ impl Session {
     /// In the step that it names, or else in the latest that has it.
     fn find(&self, item: &Value) -> Option<Evidence> {
         let written = item.as_str().or(item["quote"].as_str())?;
-        let quote = text::one_line(output::without_count(written.trim()).trim_matches(['`', '"', '“', '”', '…']));
-        let has_it = |(_, step): &(usize, &super::Step)| {
-            let output = text::one_line(&step.excerpt);
-            !quote.is_empty()
-                && output.contains(&quote)
-                && (quote.len() >= SHORTEST_QUOTE || step.excerpt.lines().any(|line| line.trim() == quote))
-        };
+        let bare =
+            |line: &str| text::one_line(output::without_count(line.trim()).trim_matches(['`', '"', '“', '”', '…']));
+        let parts: Vec<_> = written.lines().map(bare).filter(|part| !part.is_empty()).take(MAX_EVIDENCE).collect();
+        let has_it = |(_, step): &(usize, &Step)| !parts.is_empty() && parts.iter().all(|part| printed(step, part));
         let named = item["step"].as_u64().and_then(|number| Some((number as usize, self.steps.get(number as usize)?)));
         let (step, _) = named.into_iter().chain(self.steps.all().rev()).find(has_it)?;
-        Some(Evidence { step, quote })
+        Some(Evidence { step, quote: parts.join(" … ") })
     }
+}
+
+/// Within one line, since words from two can say what neither does.
+fn printed(step: &Step, words: &str) -> bool {
+    let command = text::one_line(&step.command);
+    let has = |marks: &[&str]| marks.iter().any(|mark| command.contains(mark));
+    let is_dictated = command.contains(words) && has(&["echo ", "printf "]) && !has(&["&&", "||", "if "]);
+    let holds_them = |line: String| line == words || (words.len() >= SHORTEST_QUOTE && line.contains(words));
+    !is_dictated && step.excerpt.lines().map(text::one_line).any(holds_them)
 }

@@ -10,6 +10,9 @@ use crate::{
     catalog::{Config, operation::KUBERNETES_TOOLS},
 };
 
+/// A small model copies the example into its report, where this gives it away.
+pub(super) const EXAMPLE: &str = "NAME.log";
+
 /// The tools that read or change something.
 pub fn steps_for(target: &Target, config: &Config) -> Vec<&'static str> {
     let own: &[_] = match target {
@@ -150,7 +153,7 @@ fn of_any_session() -> [Tool; 3] {
     [
         tool(
             "analyze_output",
-            "Search a step's whole output by regex, count the matches, or read `lines` from `from_line`.",
+            "Search a step's output by regex, count the matches, or read `lines` from `from_line`.",
             json!({"step": 2, "pattern": "status=(5..)", "count": true}),
             json!({"step": integer, "pattern": string, "count": of_type("boolean"), "from_line": integer, "lines": integer}),
             &["step"],
@@ -165,7 +168,7 @@ fn of_any_session() -> [Tool; 3] {
         tool(
             "report",
             "End with the cause in one sentence. Propose any change first. Copy each quote exactly from a step's output.",
-            json!({"cause": "app.log fills /var", "confidence": "high", "evidence": [{"step": 1, "quote": "40G /var/log/app.log"}], "next": "Rotate it"}),
+            json!({"cause": format!("{EXAMPLE} fills /var"), "confidence": "high", "evidence": [{"step": 1, "quote": format!("40G {EXAMPLE}")}], "next": format!("Rotate {EXAMPLE}")}),
             json!({
                 "cause": string, "confidence": {"type": "string", "enum": ["low", "medium", "high"]},
                 "evidence": {"type": "array", "items": evidence}, "next": described("string", "What a person should do"),

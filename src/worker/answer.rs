@@ -14,7 +14,7 @@ use crate::{
 };
 
 impl Workers {
-    /// Reads run side by side. The other calls follow in order, each judged on the state that the last one left.
+    /// Reads run side by side. The other calls follow in order, a report last, each judged on the state that the last one left.
     pub(super) async fn answer_calls(&self, session: &Session, round: usize) -> Result<()> {
         let effect = Effect::AnswerCalls { round };
         let site = match self.catalog.site(&session.target) {
@@ -46,6 +46,7 @@ impl Workers {
             }
         }
         try_join_all(reads).await?;
+        others.sort_by_key(|(_, call, _)| call.name == "report");
         for (index, call, wish) in others {
             let change = match &wish {
                 Some(wish) => Some((wish, self.loaded.tools.prepare(site, &wish.draft).await)),

@@ -26,6 +26,8 @@ const MAX_TEXT: usize = 4000;
 /// Of the context, in percent: how much a request may fill, and how much a fresh transcript starts with.
 const FULL: u64 = 85;
 const FRESH: usize = 60;
+/// Bytes in a token of output that is mostly digits.
+const DENSEST: usize = 2;
 const SUMMARY_BYTES: (usize, usize) = (1500, 24_000);
 
 impl Workers {
@@ -53,7 +55,11 @@ impl Workers {
             };
         let opening = match conversation.opening() {
             Some(opening) => opening.clone(),
-            None => Arc::new(session.opening(config, model.identity(), &self.loaded.tools.mcp.names().await)),
+            None => Arc::new(session.opening(
+                config,
+                model.identity(),
+                &self.loaded.tools.mcp.names(&self.catalog.redactor).await,
+            )),
         };
         let request = conversation.request(opening, last_turn);
         let afresh = |reason: &str| Ok(fresh_transcript(name, model, &request, reason.into(), Usage::default()));
@@ -129,8 +135,9 @@ impl Workers {
 
 /// The summary is also well under what it replaces, in case the configured context is more than the real one.
 fn fresh_transcript(name: &str, model: &Model, replaced: &Request, reason: String, spent: Usage) -> Event {
-    let room =
-        (model.config.context.get() as usize * FRESH / 100 * BYTES_PER_TOKEN).saturating_sub(replaced.opening_bytes());
+    let room = (model.config.context.get() as usize * FRESH / 100)
+        .saturating_sub(replaced.opening_bytes() / BYTES_PER_TOKEN)
+        * DENSEST;
     let summary_bytes = room.min(replaced.message_bytes() / 2).clamp(SUMMARY_BYTES.0, SUMMARY_BYTES.1);
     Event::TranscriptBegun { model: name.into(), reason, summary_bytes, spent }
 }

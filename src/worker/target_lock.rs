@@ -7,11 +7,21 @@ use jiff::Timestamp;
 
 use super::Workers;
 use crate::{
+    alert::Target,
     session::{ApprovalId, Change, Session},
     store::{Expect, Result, Sequence, StoreError, Table},
+    text,
 };
 
 const HOLDERS: Table<ApprovalId> = Table::new("target-lock");
+
+/// Alerts with no target have nothing in common unless they have one name.
+fn key(session: &Session) -> String {
+    match (&session.target, session.cases.first()) {
+        (Target::None, Some(case)) => format!("none/{}", text::digest(case.opening.alert.name())),
+        (target, _) => target.to_string(),
+    }
+}
 
 impl Workers {
     /// What is in the way, if the claim fails.
@@ -22,7 +32,7 @@ impl Workers {
                 return Ok(Some(format!("the change {holder} is still at work on this target")));
             }
             let claim = session.approval_id(change);
-            match HOLDERS.set(&*self.store, &session.target.to_string(), Expect::At(revision), Some(&claim)).await {
+            match HOLDERS.set(&*self.store, &key(session), Expect::At(revision), Some(&claim)).await {
                 Err(StoreError::Conflict) => {}
                 claimed => return claimed.map(|()| None),
             }
@@ -35,7 +45,7 @@ impl Workers {
         session: &Session,
         change: &Change,
     ) -> Result<(Option<ApprovalId>, Sequence)> {
-        let (holder, revision) = HOLDERS.get_with_revision(&*self.store, &session.target.to_string()).await?;
+        let (holder, revision) = HOLDERS.get_with_revision(&*self.store, &key(session)).await?;
         let Some(holder) = holder.filter(|holder| *holder != session.approval_id(change)) else {
             return Ok((None, revision));
         };

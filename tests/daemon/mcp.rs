@@ -119,3 +119,42 @@ async fn over_http_a_slow_call_times_out_and_a_restarted_or_missing_server_stops
         .await;
     assert_says(&model.requests()[7].all_text(), &["is 42"]);
 }
+
+#[tokio::test]
+async fn a_server_that_will_not_start_says_why_and_shows_no_key() {
+    let mut stanch = bare();
+    let url = format!("http://127.0.0.1:{}/s/Zq8PathKey/mcp", crate::support::wait::free_port());
+    stanch.config["mcp"] = json!({
+        "hosted": {"url": url},
+        "missing": {"command": ["./no such program"]},
+        "shy": {"command": ["sh", "-c", r#"printf 'bad key "%s"\\n' 'ab\"cd12345' >&2"#], "env": {"KEY": "ab\"cd12345"}},
+    });
+    stanch.write_config();
+    let said = stanch.cli(&["check", "--live"]).await.stderr;
+    assert_says(
+        &said,
+        &["hosted cannot be reached", "`./no such program` cannot be started", "saying: bad key \"[redacted]\""],
+    );
+    assert!(!said.contains("Zq8") && !said.contains("rmcp::"), "{said}");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn a_servers_program_ends_at_a_reload_and_at_a_stop() {
+    let mut stanch = bare();
+    let script = stanch.expand(&format!("echo $$ > $WORK/pid; node {} stdio; sleep 600", server("everything")));
+    stanch.config["mcp"] = json!({"all": {"command": ["sh", "-c", script], "reads": "*"}});
+    let (_model, id) = investigate(&mut stanch, vec![call("all.echo", json!({"message": "hi"}))]).await;
+    stanch.ends(&id, "diagnosed").await;
+    let process = |stanch: &Stanch| std::path::Path::new("/proc").join(stanch.read("work/pid").trim());
+    let first = process(&stanch);
+    stanch.reload().await;
+    until("the first to end", async || (!first.exists()).then_some(())).await;
+    stanch
+        .ends(&stanch.fire(json!({"alertname": "Broken", "instance": "localhost", "again": "yes"})).await, "diagnosed")
+        .await;
+    assert!(process(&stanch).exists());
+    stanch.signal(rustix::process::Signal::TERM);
+    stanch.exited().await;
+    assert!(!process(&stanch).exists());
+}

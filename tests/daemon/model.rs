@@ -41,7 +41,8 @@ async fn the_loop_starts_from_the_playbook_and_ends_in_a_report() {
     let mut stanch = broken();
     let evidence = json!({"cause": "Someone wrote broken.", "evidence": ["seen by the model"], "next": "Ask them."});
     let (model, id) =
-        investigate(&mut stanch, vec![read("echo seen by the model"), Reply::call("report", evidence)]).await;
+        investigate(&mut stanch, vec![read("echo SEEN BY THE MODEL | tr A-Z a-z"), Reply::call("report", evidence)])
+            .await;
     let shown = stanch.ends(&id, "diagnosed").await;
     assert_says(&shown, &["Someone wrote broken.\n> seen by the model", "Ask them."]);
     let first = &model.requests()[0];

@@ -221,13 +221,16 @@ async fn an_invented_quote_goes_back_once_and_never_reaches_chat() {
     for (second, confidence) in [
         (citing(&["broken"]), "high; 1 quote"),
         (citing(&["broken", "made up again"]), "low; 1 quote"),
-        (Reply::text("Sorry, made up."), "low; 1 quote"),
+        (Reply::text("Sorry."), "high; 1 quote"),
     ] {
         let (slack, mut stanch) = (FakeSlack::start().await, broken());
         stanch.use_slack(&slack);
         // The prompt was shown to it, but is no step's output.
-        let (model, _) =
-            investigate(&mut stanch, vec![citing(&["made up line", "broken", "Mend the state file."]), second]).await;
+        let (model, _) = investigate(
+            &mut stanch,
+            vec![citing(&["made up line", "broken", "Mend the state file."]), second, citing(&["broken"])],
+        )
+        .await;
         assert_says(&card_saying(&slack, "diagnosed").await.all_text(), &["The file is stale.", confidence]);
         assert_says(&model.requests()[1].last_text(), &["evidence 1 and 3 is not in the output"]);
         assert!(
@@ -249,4 +252,72 @@ async fn a_runbook_beside_its_playbook_goes_to_the_model_as_it_is() {
         &model.requests()[0].last_text(),
         &["About localhost.\n\n# Mending\n\nRun `docker ps --format {{.Names}}`."],
     );
+}
+
+fn citing(cause: &str, quote: &str) -> (&'static str, Value) {
+    (
+        "report",
+        json!({"cause": cause, "confidence": "high", "evidence": [{"step": 1, "quote": quote}], "next": "Rotate NAME.log"}),
+    )
+}
+
+/// SmolLM2 reports before it has read, copies the example, and gives stanch's own error as the cause.
+#[tokio::test]
+async fn a_report_made_blind_or_by_parroting_goes_back() {
+    let mut stanch = bare();
+    let look = ("ssh_execute", json!({"command": "uname", "reason": "Look"}));
+    let turns = [
+        vec![citing("uname", "40G NAME.log"), look],
+        vec![citing("NAME.log fills /var", "Linux")],
+        vec![citing("It is a mainframe.", "z/OS")],
+        vec![citing("Not reported: evidence 1 is not in the output of any step", "Linux")],
+        vec![citing("It runs Linux.", "Linux")],
+    ];
+    let (model, id) = investigate(&mut stanch, turns.map(Reply::calls).into()).await;
+    let shown = stanch.ends(&id, "diagnosed").await;
+    assert!(shown.contains("It runs Linux.\n> Linux") && !shown.contains("NAME.log"), "{shown}");
+    assert_says(&model.requests()[1].all_text(), &["read the results of this turn's other calls first"]);
+}
+
+#[tokio::test]
+async fn a_dictated_or_spliced_quote_is_no_evidence_and_a_withdrawn_report_is_not_shown() {
+    for (command, quote) in [("echo 'sda is dead'", "sda is dead"), ("cat $WORK/status", "db FAILED")] {
+        let mut stanch = bare();
+        stanch.write("work/status", "OK db\nFAILED cache\n");
+        let (look, withdraw) = (read(&stanch.expand(command)), || Reply::text("I was wrong, and could not tell."));
+        let turns = vec![look, Reply::calls(vec![citing("The disk died.", quote)]), withdraw(), withdraw()];
+        let (model, id) = investigate(&mut stanch, turns).await;
+        let shown = stanch.ends(&id, "diagnosed").await;
+        assert_says(&shown, &["could not tell", "not stated; nothing in it was checked"]);
+        assert!(!shown.contains("The disk died") && model.requests()[3].last_text().contains("Call report"), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn like_answers_about_different_things_are_no_loop_and_one_empty_turn_is_no_failure() {
+    let mut stanch = bare();
+    (0..6).for_each(|number| stanch.write(&format!("work/disk{number}"), "ok"));
+    let work = stanch.expand("$WORK");
+    let script = move |request: &Request| match request.turn() {
+        _ if request.all_text().contains("going on with this work") => report("All six are well."),
+        turn @ ..6 => read(&format!("cat {work}/disk{turn}")),
+        _ => Reply::text(""),
+    };
+    let model = ScriptedModel::start(script).await;
+    stanch.use_model(&model);
+    stanch.start().await;
+    let id = stanch.fire(alert()).await;
+    assert_says(&stanch.ends(&id, "diagnosed").await, &["All six are well."]);
+    assert_eq!(events(&stanch, &id, "read").await, 6);
+}
+
+#[tokio::test]
+async fn a_runbook_that_the_model_cannot_hold_is_a_mistake() {
+    let (model, mut stanch) = (ScriptedModel::turns(Vec::new()).await, bare());
+    stanch.use_model(&model);
+    stanch.config["model"]["context"] = json!(8000);
+    stanch.write("playbooks/mend.yaml", "{name: mend, target: host, runbook: mend.md}");
+    stanch.write("playbooks/mend.md", &"Look closely. ".repeat(1500));
+    stanch.write_config();
+    assert_says(&stanch.cli(&["check"]).await.stderr, &["the runbook of `mend` needs a context of 11000 tokens"]);
 }

@@ -73,7 +73,11 @@ pub struct McpServer {
 impl McpServer {
     /// What the server says of its own tools counts for nothing.
     pub fn is_a_read(&self, tool: &str) -> bool {
-        self.reads.iter().any(|pattern| Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(tool)))
+        self.reads.iter().any(|pattern| Self::names(pattern, tool))
+    }
+
+    pub fn names(pattern: &str, tool: &str) -> bool {
+        Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(tool))
     }
 }
 

@@ -19,7 +19,7 @@ use crate::{
 
 /// The name by which rules and fallbacks refer to `model`.
 pub const DEFAULT_MODEL: &str = "default";
-const SMALLEST_CONTEXT: u32 = 4000;
+pub const SMALLEST_CONTEXT: u32 = 4000;
 /// stanch fills these in.
 const OWN_FIELDS: [&str; 7] = ["model", "messages", "input", "instructions", "system", "tools", "stream"];
 

@@ -89,7 +89,7 @@ impl Slack {
                 "check `bot_token` and `app_token`".into()
             }
             "missing_scope" => {
-                "make the app from deploy/slack-app.yaml, and give its app-level token `connections:write`".into()
+                "give the app every scope in deploy/slack-app.yaml and install it again, and give its app-level token `connections:write`".into()
             }
             "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" | "ratelimited" => {
                 "see status.slack.com".into()

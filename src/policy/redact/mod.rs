@@ -35,6 +35,11 @@ impl Redactor {
         let lines = secrets.into_iter().flat_map(str::lines).map(str::trim);
         let mut known: Vec<String> =
             lines.filter(|line| line.len() >= MIN_SECRET_BYTES && !line.starts_with("-----")).map(Into::into).collect();
+        // As it stands in JSON, and in JSON within JSON.
+        for secret in known.clone().into_iter().filter(|secret| secret.contains(['"', '\\'])) {
+            let escape = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"");
+            known.extend([escape(&secret), escape(&escape(&secret))]);
+        }
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self { known, patterns: Vec::new() }
     }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Loki, listing};
+use super::{Found, Loki, listing};
 use crate::{alert::Labels, catalog::operation::QueryLogs, period::Period};
 
 const DEFAULT_LINES: u32 = 500;
@@ -24,10 +24,18 @@ impl Loki {
         let now = Timestamp::now();
         let [start, end] =
             [since.unwrap_or(Period::minutes(60)).before(now), now].map(|time| time.as_nanosecond().to_string());
-        let limit = limit.unwrap_or(DEFAULT_LINES).clamp(1, MAX_LINES).to_string();
-        let query =
-            [("query", query.as_str()), ("start", &start), ("end", &end), ("limit", &limit), ("direction", "backward")];
-        self.0.get("loki/api/v1/query_range", &query).await.map(listing::lines)
+        let limit = limit.unwrap_or(DEFAULT_LINES).clamp(1, MAX_LINES);
+        let query = [
+            ("query", query.as_str()),
+            ("start", &start),
+            ("end", &end),
+            ("limit", &limit.to_string()),
+            ("direction", "backward"),
+        ];
+        let found = self.0.get("loki/api/v1/query_range", &query).await?;
+        let is_cut = matches!(&found, Found::Streams(streams) if streams.iter().map(|stream| stream.values.len()).sum::<usize>() >= limit as usize);
+        let note = if is_cut { format!("[Only the latest {limit}; there may be more]\n") } else { String::new() };
+        Ok(note + &listing::lines(found))
     }
 }
 

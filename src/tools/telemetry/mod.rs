@@ -22,8 +22,9 @@ use crate::{
     text,
 };
 
-/// A read's own deadline may be shorter.
-const TIMEOUT: Duration = Duration::from_secs(10);
+/// A change waits on Prometheus's word. Only reads ask Loki, and each has its own deadline.
+const PROMETHEUS_TIMEOUT: Duration = Duration::from_secs(10);
+const LOKI_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub struct Prometheus(Server);
 pub struct Loki(Server);
@@ -32,6 +33,7 @@ struct Server {
     /// Its key in the config.
     key: &'static str,
     url: Url,
+    timeout: Duration,
     token: Option<Secret>,
     headers: IndexMap<String, Secret>,
     client: OnceLock<Result<reqwest::Client, String>>,
@@ -68,7 +70,7 @@ type Sample = (f64, String);
 
 impl Prometheus {
     pub fn new(config::Prometheus { url, token, headers, .. }: config::Prometheus) -> Self {
-        Self(Server { key: "prometheus", url, token, headers, client: OnceLock::new() })
+        Self(Server { key: "prometheus", url, timeout: PROMETHEUS_TIMEOUT, token, headers, client: OnceLock::new() })
     }
 
     async fn query(&self, expression: &str) -> Result<Found, String> {
@@ -104,7 +106,7 @@ impl Grid {
 
 impl Loki {
     pub fn new(config::Loki { url, token, headers }: config::Loki) -> Self {
-        Self(Server { key: "loki", url, token, headers, client: OnceLock::new() })
+        Self(Server { key: "loki", url, timeout: LOKI_TIMEOUT, token, headers, client: OnceLock::new() })
     }
 }
 
@@ -116,7 +118,8 @@ impl Found {
 
 impl Server {
     async fn get<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T, String> {
-        let client = self.client.get_or_init(|| http::client(&self.url, TIMEOUT)).as_ref().map_err(Clone::clone)?;
+        let client =
+            self.client.get_or_init(|| http::client(&self.url, self.timeout)).as_ref().map_err(Clone::clone)?;
         let mut request = client.get(http::join(&self.url, path)).query(query);
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose());
@@ -125,9 +128,9 @@ impl Server {
         let (status, body) = (response.status(), http::body(response).await?);
         match serde_json::from_slice(&body) {
             Ok(Envelope { data: Some(data), .. }) => Ok(data),
-            Ok(Envelope { error: Some(error), .. }) => Err(text::clip(&error, 300).into()),
+            Ok(Envelope { error: Some(error), .. }) => Err(text::first_words(&error)),
             // Loki says what is wrong with a query in plain text.
-            Err(_) if status == 400 => Err(text::clip(&text::one_line(&String::from_utf8_lossy(&body)), 300).into()),
+            Err(_) if status == 400 => Err(text::first_words(&String::from_utf8_lossy(&body))),
             Ok(_) | Err(_) => Err(format!("it answered HTTP {status} with no data; check `{}.url`", self.key)),
         }
     }
