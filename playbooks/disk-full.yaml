@@ -58,3 +58,20 @@ remedies:
     run: apt-get clean
     verify: df -P {{ labels.mountpoint }} | grep -Eq ' ([0-9]|[1-8][0-9])% '
     settle: 10s
+
+tests:
+  - labels: {mountpoint: /var}
+    probes:
+      space: /dev/vdb 1000000 970000 30000 97% /var
+      inodes: /dev/vdb 65536 900 64636 2% /var
+      largest: 819200 2027-01-02 03:11 /var/log/shop/debug.log
+      apt_cache: "12\t/var/cache/apt/archives\n/dev/vdb 1000000 970000 30000 97% /var"
+    findings: /var/log/shop/debug.log takes 800 MiB
+  - labels: {mountpoint: /var}
+    probes:
+      space: /dev/vdb 1000000 970000 30000 97% /var
+      inodes: /dev/vdb 65536 900 64636 2% /var
+      largest: ""
+      apt_cache: "409600\t/var/cache/apt/archives\n/dev/vdb 1000000 970000 30000 97% /var"
+    findings: apt's downloaded packages take 400 MiB
+    remedy: clean_apt_cache

@@ -37,3 +37,12 @@ findings:
 prompt: >-
   The probes are a general look at the host, and may have nothing to do with this alert. Start from what the alert
   says, and find its cause.
+
+tests:
+  - probes:
+      load: 9.10 4.00 1.20 7/210 4411
+      cpus: "2"
+      by_cpu: "PID %CPU RSS COMMAND\n4410 187 9000 ffmpeg"
+    findings: The busiest process is ffmpeg
+  - probes: {load: 0.10 0.08 0.02 1/210 4411, cpus: "2", failed_units: ""}
+    findings: []

@@ -86,3 +86,20 @@ remedies:
       {% if 'Type=oneshot' in probes.state.stdout %}systemctl show {{ labels.name }} -p Result | grep -q =success
       {% else %}systemctl is-active {{ labels.name }}{% endif %}
     settle: 60s
+
+tests:
+  - labels: {name: shop.service}
+    probes:
+      state: "ActiveState=failed\nResult=oom-kill\nMemoryMax=67108864"
+      log: "systemd[1]: shop.service: A process of this unit has been killed by the OOM killer."
+    findings: its limit is 64 MiB
+    remedy: restart
+    runs: systemctl restart shop.service
+  - labels: {name: shop.service}
+    probes:
+      state: "ActiveState=failed\nResult=exit-code\nExecMainStatus=1"
+      log: "shop[80]: bind: Address already in use"
+    findings: a restart would meet again
+  - labels: {name: shop.service}
+    probes: {state: "ActiveState=inactive\nResult=success", log: ""}
+    findings: stopped it on purpose

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
 
 use crate::{
     catalog::{Catalog, Config},
@@ -16,6 +17,8 @@ pub struct Loaded {
     /// By the names that rules use.
     pub models: HashMap<String, Model>,
     pub alertmanager: Option<Alertmanager>,
+    /// The effects that run under it.
+    pub work: TaskTracker,
 }
 
 impl Loaded {
@@ -28,8 +31,16 @@ impl Loaded {
                 .map(|(name, model)| (name.into(), Model::new(name, model.clone(), config.limits.model_timeout)))
                 .collect(),
             alertmanager: config.alertmanager.clone().map(Alertmanager::new),
+            work: TaskTracker::new(),
             catalog,
         }
+    }
+
+    /// Ends the programs that it started, once its work is done.
+    pub async fn retire(&self) {
+        self.work.close();
+        self.work.wait().await;
+        self.tools.mcp.retire().await;
     }
 }
 

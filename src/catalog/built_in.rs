@@ -28,10 +28,19 @@ const PLAYBOOKS: [&str; 12] = [
     include_str!("../../playbooks/no-target.yaml"),
 ];
 
+fn parse(text: &str) -> Playbook {
+    serde_saphyr::from_str(text).expect("a built-in playbook is valid")
+}
+
+/// As it is written, with its comments and tests.
+pub fn source(name: &str) -> Option<&'static str> {
+    PLAYBOOKS.into_iter().find(|text| parse(text).name == name)
+}
+
 pub fn playbooks() -> IndexMap<String, Arc<Playbook>> {
     let mut playbooks = IndexMap::<_, Arc<_>>::new();
     for text in PLAYBOOKS {
-        let mut playbook: Playbook = serde_saphyr::from_str(text).expect("a built-in playbook is valid");
+        let mut playbook = Playbook { tests: Vec::new(), ..parse(text) };
         if let Some(base) = playbook.extends.as_ref().and_then(|name| playbooks.get(name)) {
             playbook = playbook.extending(base);
         }
@@ -59,15 +68,17 @@ pub fn with_its_base(
 mod tests {
     use super::*;
     use crate::{
-        catalog::playbook_check,
+        catalog::{playbook_check, playbook_test},
         policy::{Policy, Redactor},
     };
 
     #[test]
-    fn playbooks_pass_the_check() {
+    fn playbooks_pass_the_check_and_their_tests() {
         for (text, playbook) in PLAYBOOKS.into_iter().zip(playbooks().values()) {
             let mut document = Document::parse("built-in".into(), text).unwrap();
             playbook_check::check(playbook, &Policy::built_in(), &Redactor::default(), &mut document);
+            let mut playbook = Playbook { tests: parse(text).tests, ..Playbook::clone(playbook) };
+            playbook_test::run_all(&mut playbook, &Policy::built_in(), &Redactor::default(), &mut document);
             assert_eq!(document.problems, []);
         }
     }

@@ -68,7 +68,7 @@ impl Catalog {
         loader.policy(&mut policy);
         let (playbooks, kinds) = loader.playbooks(&policy, &redactor);
         let (rules, warnings) = loader.rules(kinds, &inventory);
-        let index = Index::of(&rules);
+        let (index, playbook_files) = (Index::of(&rules), std::mem::take(&mut loader.playbook_files));
 
         loader.finish().map(|digest| Self {
             config,
@@ -76,6 +76,7 @@ impl Catalog {
             redactor,
             rules,
             playbooks,
+            playbook_files,
             digest,
             warnings,
             index,

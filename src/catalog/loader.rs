@@ -16,7 +16,7 @@ use super::{
     config::{DEFAULT_MODEL, SMALLEST_CONTEXT},
     inventory::Inventory,
     playbook::{Runbook, TargetKind},
-    playbook_check,
+    playbook_check, playbook_test,
     rule::{self, Known, RuleFile},
     yaml::Document,
 };
@@ -38,6 +38,7 @@ pub struct Loader<'a> {
     config_document: Document,
     problems: Vec<Problem>,
     digest: digest::Context,
+    pub playbook_files: IndexMap<String, PathBuf>,
     /// By playbook.
     runbook_bytes: HashMap<String, usize>,
 }
@@ -46,7 +47,15 @@ impl<'a> Loader<'a> {
     pub fn new(folder: &'a Path, config: &'a Config, config_document: Document) -> Self {
         let mut digest = digest::Context::new(&digest::SHA256);
         digest.update(config_document.to_json().to_string().as_bytes());
-        Self { folder, config, config_document, problems: Vec::new(), digest, runbook_bytes: HashMap::new() }
+        Self {
+            folder,
+            config,
+            config_document,
+            problems: Vec::new(),
+            digest,
+            playbook_files: IndexMap::new(),
+            runbook_bytes: HashMap::new(),
+        }
     }
 
     /// The files that `key` lists, and the YAML files in the folders that it lists, by name.
@@ -114,6 +123,11 @@ impl<'a> Loader<'a> {
                 }
                 self.read_runbook(&mut playbook, redactor, &mut document);
                 playbook_check::check(&playbook, policy, redactor, &mut document);
+                // A mistake would show again in each of them.
+                if document.problems.is_empty() {
+                    playbook_test::run_all(&mut playbook, policy, redactor, &mut document);
+                }
+                self.playbook_files.insert(playbook.name.clone(), document.file().into());
                 playbooks.insert(playbook.name.clone(), Arc::new(playbook));
             }
             names.extend(document.text_at("name").map(String::from));

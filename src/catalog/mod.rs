@@ -3,12 +3,14 @@
 mod built_in;
 pub mod config;
 mod cron;
+mod filters;
 mod inventory;
 mod load;
 mod loader;
 pub mod operation;
 mod playbook;
 mod playbook_check;
+mod playbook_test;
 mod query;
 mod route;
 mod rule;
@@ -24,10 +26,11 @@ use std::{fmt, path::PathBuf, sync::Arc};
 use indexmap::IndexMap;
 use serde::Serialize;
 
+pub use built_in::source as built_in_playbook;
 pub use config::{Config, Role};
 pub use load::load_policy;
 pub use operation::Operation;
-pub use playbook::{Assessment, Finding, Playbook, ProbeOutputs};
+pub use playbook::{Assessment, Finding, Playbook, ProbeOutputs, TargetKind};
 pub use route::{Miss, Route};
 pub use rule::{Autonomy, Lull, OpenWindow, Rule, Schedule, Settings};
 pub use secret::Secret;
@@ -46,6 +49,8 @@ pub struct Catalog {
     /// Those with a schedule, the operator's others, and then the built-in ones.
     pub rules: Vec<Rule>,
     pub playbooks: IndexMap<String, Arc<Playbook>>,
+    /// Of the playbooks that are not built in.
+    pub playbook_files: IndexMap<String, PathBuf>,
     /// Changes when any file that it was loaded from does.
     pub digest: String,
     /// What is sound, and cannot be what was meant.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Operation,
+    playbook_test::PlaybookTest,
     site::{Place, Plan, Site},
     step_template::StepTemplate,
     template::{self, Context, Form, ProbeOutput, RenderError, Renderer},
@@ -46,6 +47,9 @@ pub struct Playbook {
     pub runbook: Option<Runbook>,
     #[serde(default)]
     pub remedies: IndexMap<String, RemedyTemplate>,
+    /// `stanch check` runs them.
+    #[serde(default, skip_serializing)]
+    pub(super) tests: Vec<PlaybookTest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -3,11 +3,10 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, value::Serde};
-use regex::Regex;
 use serde::Serialize;
 
-use super::query;
-use crate::{alert::Labels, policy::shell, text};
+use super::{filters, query};
+use crate::{alert::Labels, policy::shell};
 
 /// Enough for a loop over every line of the longest output that is kept.
 const FUEL: u64 = 20_000_000;
@@ -48,19 +47,7 @@ static TEXT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_fuel(Some(FUEL));
-    environment.add_filter("extract", |text: &str, pattern: &str| -> Result<String, Error> {
-        let found = regex(pattern)?.captures(text).and_then(|found| found.get(1).or(found.get(0)));
-        Ok(found.map_or("", |found| found.as_str()).into())
-    });
-    environment.add_filter("grep", |text: &str, pattern: &str, keep: Option<bool>| -> Result<Vec<String>, Error> {
-        let regex = regex(pattern)?;
-        Ok(text.lines().filter(|line| regex.is_match(line) == keep.unwrap_or(true)).map(Into::into).collect())
-    });
-    environment.add_filter("last_run", |journal: &str| last_run(journal).to_owned());
-    environment.add_filter("bytes", |quantity: &str| {
-        bytes_of(quantity).ok_or_else(|| Error::new(ErrorKind::InvalidOperation, "it is not a quantity such as 512Mi"))
-    });
-    environment.add_filter("size", |bytes: f64| text::size(bytes as u64));
+    filters::add_to(&mut environment);
     environment
 });
 
@@ -76,29 +63,6 @@ fn marking(mark: fn(&str) -> Result<String, String>) -> Environment<'static> {
         Ok(output.write_str(&mark(&text).map_err(|why| Error::new(ErrorKind::InvalidOperation, why))?)?)
     });
     environment
-}
-
-/// An error from an earlier run of a unit is not the cause of this failure. A service's first lines can reach the
-/// journal before systemd's "Started", so the cut is made where the run before it ended.
-fn last_run(journal: &str) -> &str {
-    let last = |text: &str, marks: &[&str]| marks.iter().filter_map(|mark| text.rfind(mark)).max();
-    let started = last(journal, &["systemd[1]: Starting ", "systemd[1]: Started "]).unwrap_or(0);
-    let ends =
-        [": Failed with result ", ": Deactivated successfully.", ": Succeeded.", "systemd[1]: Stopped ", "-- Boot "];
-    last(&journal[..started], &ends).and_then(|end| journal[end..].split_once('\n')).map_or(journal, |(_, run)| run)
-}
-
-/// Of a Kubernetes quantity.
-fn bytes_of(quantity: &str) -> Option<u64> {
-    let (number, unit) = quantity.split_at(quantity.find(char::is_alphabetic).unwrap_or(quantity.len()));
-    let power =
-        ["", "K", "M", "G", "T"].iter().position(|known| unit.trim_end_matches('i').replace('k', "K") == *known)?;
-    let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };
-    Some((number.parse::<f64>().ok()? * base.powi(power as i32)) as u64)
-}
-
-fn regex(pattern: &str) -> Result<Regex, Error> {
-    Regex::new(&format!("(?m){pattern}")).map_err(|error| Error::new(ErrorKind::SyntaxError, text::regex_fault(&error)))
 }
 
 /// The dotted names that a template uses, such as `probes.log.stdout`.
@@ -184,23 +148,4 @@ impl<'a> Renderer<'a> {
 
 pub fn describe(error: &Error) -> String {
     error.detail().map_or_else(|| error.kind().to_string(), Into::into)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn quantities_are_read_as_kubernetes_reads_them() {
-        let read = ["32Mi", "1.5Gi", "2k", "1G", "64", "100m", ""].map(bytes_of);
-        assert_eq!(read, [Some(32 << 20), Some(3 << 29), Some(2000), Some(1_000_000_000), Some(64), None, None]);
-    }
-
-    #[test]
-    fn the_last_run_keeps_a_line_that_overtook_its_start() {
-        let earlier = "a[7]: old error\nsystemd[1]: a.service: Failed with result 'exit-code'.\n";
-        let run = "a[9]: new error\nsystemd[1]: Started a.\nsystemd[1]: a.service: Failed with result 'exit-code'.\n";
-        assert_eq!(last_run(&format!("{earlier}{run}")), run);
-        assert_eq!(last_run(run), run);
-    }
 }

@@ -148,6 +148,10 @@ impl Document {
         self.file.parent().unwrap_or(Path::new(""))
     }
 
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
     /// Its content, whatever the layout and comments.
     pub fn to_json(&self) -> Value {
         self.root.to_json()

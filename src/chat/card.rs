@@ -84,7 +84,10 @@ impl Card {
         let finding = case.and_then(|case| case.assessment.as_ref()).and_then(Assessment::leading);
         let change = session.current_changes().last();
         // A report may be about another alert than a change that came after it, or that a finding chose.
-        let stands = change.is_none_or(|change| change.ending().is_some() && change.proposal.by != Proposer::Finding);
+        let stands = change.is_none_or(|change| {
+            session.conversation.reported_with == Some(change.number)
+                || (change.ending().is_some() && change.proposal.by != Proposer::Finding)
+        });
         let report = session.conversation.report.as_ref().filter(|_| stands);
         let model_reason =
             change.filter(|change| change.proposal.by != Proposer::Finding).map(|change| &change.proposal.reason);

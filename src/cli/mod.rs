@@ -9,6 +9,7 @@ mod demo;
 mod init;
 mod live;
 mod pause;
+mod playbooks;
 mod policy;
 mod render;
 mod route;
@@ -19,6 +20,7 @@ mod show;
 mod silence;
 mod storms;
 mod token;
+mod trial;
 
 use std::{io, path::PathBuf, process::ExitCode};
 
@@ -44,6 +46,10 @@ struct Global {
 }
 
 impl Global {
+    fn has_config(&self) -> bool {
+        self.config.is_some() || self.config_file().exists()
+    }
+
     fn config_file(&self) -> PathBuf {
         self.config.clone().unwrap_or_else(|| "stanch.yaml".into())
     }
@@ -59,6 +65,10 @@ enum Command {
     Check(check::Args),
     /// Say which rule, target and playbook each alert of a payload would get
     Route(route::Args),
+    /// List the playbooks, or print one
+    Playbooks(playbooks::Args),
+    /// Run a playbook's probes on a target, and show what chat would get. It changes nothing
+    Try(trial::Args),
     /// Print a JSON Schema, for editors
     Schema(schema::Args),
     /// Run the daemon. SIGHUP reloads its files
@@ -128,6 +138,8 @@ async fn run(Cli { global, command }: Cli) -> anyhow::Result<()> {
         Command::Init(args) => init::run(&global, &args),
         Command::Check(args) => check::run(&global, &args).await,
         Command::Route(args) => route::run(&global, &args),
+        Command::Playbooks(args) => playbooks::run(&global, &args),
+        Command::Try(args) => trial::run(&global, &args).await,
         Command::Schema(args) => schema::run(&args),
         Command::Silence(args) => silence::run(&global, &args).await,
         Command::Storms(args) => storms::list(&global, &args).await,

@@ -37,7 +37,7 @@ pub struct Args {
 
 pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let (file, at) = (global.config_file(), args.at.unwrap_or_else(Timestamp::now));
-    let has_config = global.config.is_some() || file.exists();
+    let has_config = global.has_config();
     let catalog = if has_config { Catalog::load_for_routing(&file)? } else { Catalog::built_in()? };
     let named = || args.file.display().to_string();
     let Payload { entries, truncated } = payload::parse(&read(args).with_context(named)?, at).with_context(named)?;

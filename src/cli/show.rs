@@ -13,7 +13,7 @@ use crate::{
     web::api::SessionDetail,
 };
 
-const OUTPUT_BYTES: usize = 1200;
+pub const OUTPUT_BYTES: usize = 1200;
 
 #[derive(clap::Args)]
 pub struct Args {

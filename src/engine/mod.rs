@@ -100,7 +100,7 @@ impl Engine {
     pub async fn reload(&self, catalog: Arc<Catalog>) -> Result<()> {
         audit_loading(&catalog, &*self.store).await?;
         let old = self.loaded.send_replace(Arc::new(Loaded::new(catalog)));
-        self.tasks.spawn(async move { old.tools.mcp.retire().await });
+        self.tasks.spawn(async move { old.retire().await });
         Ok(())
     }
 
@@ -142,7 +142,7 @@ impl Engine {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
-        self.in_force.get().tools.mcp.retire().await;
+        self.in_force.get().retire().await;
     }
 }
 

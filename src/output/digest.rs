@@ -13,7 +13,7 @@ use crate::text;
 
 /// For each severity, so that a flood of ordinary lines cannot crowd out an error; and as many variants.
 const MAX_PATTERNS: usize = 1000;
-/// Of one severity's variants, so many keep their rank. The rest go last.
+/// Of the variants of one form, so many keep their rank. The rest go last.
 const FEW_VARIANTS: usize = 8;
 const MAX_LINE: usize = 320;
 /// Also the most that is ever shown whole.
@@ -23,7 +23,7 @@ const OPENING: &str = "[Digest of ";
 
 struct Pattern {
     severity: Severity,
-    /// One of many that differ from an earlier pattern in a single word, such as a user's name.
+    /// One of many that differ from each other only in a few places, such as a user's name.
     is_in_a_crowd: bool,
     count: u64,
     first_line: u64,
@@ -35,6 +35,8 @@ struct Pattern {
 #[derive(Default)]
 struct Known {
     words: HashSet<u64>,
+    /// How many variants each form has. A form is a line with blanks for the words that were new.
+    forms: HashMap<u64, usize>,
     originals: usize,
     variants: usize,
 }
@@ -73,16 +75,19 @@ impl Digest {
         }
         let (severity, at) = severity::of(line);
         let known = self.known.entry(severity).or_default();
-        let words = self.mask.split(|byte| *byte == b' ').map(|word| self.patterns.hasher().hash_one(word));
-        let new_words: Vec<_> = words.filter(|word| !known.words.contains(word)).collect();
-        let is_a_variant = new_words.len() <= 1;
+        let hasher = self.patterns.hasher();
+        let words = self.mask.split_inclusive(|byte| *byte == b' ').map(|word| hasher.hash_one(word));
+        let form: Vec<_> = words.clone().map(|word| known.words.get(&word).copied()).collect();
+        let is_a_variant = form.iter().flatten().count() * 2 >= form.len();
         let kept = if is_a_variant { &mut known.variants } else { &mut known.originals };
-        if *kept == MAX_PATTERNS {
+        let of_its_form = known.forms.get(&hasher.hash_one(&form)).copied().unwrap_or(0);
+        if *kept == MAX_PATTERNS || of_its_form == MAX_PATTERNS / 4 {
             self.unfolded += 1;
         } else if !line.trim().is_empty() {
             *kept += 1;
-            let is_in_a_crowd = is_a_variant && *kept > FEW_VARIANTS;
-            known.words.extend(new_words);
+            known.forms.extend(is_a_variant.then(|| (hasher.hash_one(&form), of_its_form + 1)));
+            known.words.extend(words.filter(|_| of_its_form == 0));
+            let is_in_a_crowd = of_its_form >= FEW_VARIANTS;
             let pattern =
                 Pattern { severity, is_in_a_crowd, count: 1, first_line: self.lines, example: around(line, at) };
             self.patterns.insert(self.mask.clone(), pattern);
@@ -283,6 +288,9 @@ mod tests {
             ("ERROR aborted by NAME", "[FATAL] InnoDB: no more"),
             ("ERROR no such user NAME", "ERROR ledger unbalanced"),
             (r#"{"error":null,"level":"info","user":"NAME"}"#, r#"{"error":"stale","level":"error"}"#),
+            ("ERROR no such user NAME from xNAME", "ERROR ledger unbalanced"),
+            ("ERROR no such user NAME", "ERROR no such table"),
+            ("GET /NAME/critical.css 200", "java.lang.OutOfMemoryError: Java heap space"),
             ("订单7处理成功", "致命错误：磁盘1写入失败，进程退出"),
         ] {
             let line = |number| match number {

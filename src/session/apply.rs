@@ -111,13 +111,17 @@ impl Session {
                 self.conversation.progress.refused(what, reason);
                 self.conversation.refuse(*call, reason);
             }
-            Event::ReportReturned { call, draft, reason } => {
+            Event::ReportReturned { call, draft, reason, misquoted } => {
+                self.conversation.has_misquoted |= misquoted;
                 self.conversation.answer(*call, format!("{} {reason}.", prompt::NOT_REPORTED), true);
                 self.conversation.draft = Some(draft.clone());
             }
             Event::Reported { call, report } => {
                 self.conversation.answer(*call, prompt::REPORTED.into(), false);
                 self.conversation.rest();
+                self.conversation.has_misquoted = false;
+                self.conversation.reported_with =
+                    self.conversation.has_just_proposed().then_some(self.changes.len() as u32);
                 (self.conversation.report, self.conversation.draft) = (Some(report.clone()), None);
             }
 

@@ -30,8 +30,12 @@ pub struct Conversation {
     pub last_words: Option<String>,
     pub stopped: Option<Stop>,
     pub report: Option<Report>,
+    /// The number of the change that the model proposed in the turn of that report.
+    pub reported_with: Option<u32>,
     /// A report that went back to it, without the quotes that were not found.
     pub(super) draft: Option<Report>,
+    /// That draft, or one before it, had an invented quote.
+    pub(super) has_misquoted: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -77,7 +81,18 @@ impl Conversation {
 
     /// This turn has had results that the model is still to see.
     pub(super) fn has_unread_answers(&self) -> bool {
-        self.mid_thought && self.answers.iter().any(Option::is_some)
+        let is_new =
+            |text: &str| ![prompt::AWAITING, prompt::REPORTED].contains(&text) && !text.ends_with(prompt::NO_NEWS);
+        self.answers.iter().flatten().any(|answer| is_new(&answer.text))
+    }
+
+    pub(super) fn has_just_proposed(&self) -> bool {
+        self.answers.iter().flatten().any(|answer| answer.text == prompt::AWAITING)
+    }
+
+    /// Not after its last turn, nor while a change that it has just proposed waits.
+    pub(super) fn gets_another_turn(&self) -> bool {
+        self.mid_thought && self.overstayed().is_none()
     }
 
     pub(super) fn was_cut_short(&self) -> bool {

@@ -84,6 +84,7 @@ pub enum Event {
         call: usize,
         draft: Report,
         reason: String,
+        misquoted: bool,
     },
     Read {
         call: usize,

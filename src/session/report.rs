@@ -72,7 +72,7 @@ impl fmt::Display for Confidence {
 }
 
 impl Session {
-    /// A report with an invented quote goes back once. After that, or on a last turn, it stands without the quote.
+    /// A report with an invented quote goes back once. After that, or with no turn to come, it stands without the quote.
     pub(super) fn report(
         &self,
         call: usize,
@@ -80,11 +80,7 @@ impl Session {
         shown: impl Fn(&str) -> String,
     ) -> Result<Event, String> {
         let Written { cause, confidence, evidence, next } = written;
-        let is_the_last_turn = self.conversation.overstayed().is_some();
-        if self.conversation.has_unread_answers() && !is_the_last_turn {
-            return Err("read the results of this turn's other calls first, and then report".into());
-        } else if cause.contains(EXAMPLE)
-            || [prompt::NOT_REPORTED, prompt::NOT_RUN].iter().any(|ours| cause.starts_with(ours))
+        if cause.contains(EXAMPLE) || [prompt::NOT_REPORTED, prompt::NOT_RUN].iter().any(|ours| cause.starts_with(ours))
         {
             return Err("`cause` must say, in your own words, what is wrong with the target".into());
         }
@@ -101,20 +97,24 @@ impl Session {
         let invented: Vec<_> =
             (1..).zip(&found).filter(|(_, found)| found.is_none()).map(|(number, _)| number.to_string()).collect();
         let evidence: Vec<_> = found.into_iter().flatten().take(MAX_EVIDENCE).collect();
-        let is_borne_out = invented.is_empty() && !evidence.is_empty();
+        let is_blind = self.conversation.has_unread_answers();
+        let is_borne_out = !is_blind && invented.is_empty() && !evidence.is_empty();
         let confidence = (!confidence.is_null() || !is_borne_out)
             .then(|| if is_borne_out { Confidence::from_written(&confidence) } else { Confidence::Low });
         let report = Report { cause: shown(&cause), confidence, evidence, next: given(next).as_deref().map(&shown) };
         if report.cause.is_empty() {
             Err("`cause` is empty".into())
-        } else if invented.is_empty() || self.conversation.draft.is_some() || is_the_last_turn {
-            Ok(Event::Reported { call, report })
-        } else {
+        } else if is_blind && self.conversation.gets_another_turn() {
+            let reason = "read the results of this turn's other calls first, and then report".into();
+            Ok(Event::ReportReturned { call, draft: report, reason, misquoted: false })
+        } else if !invented.is_empty() && !self.conversation.has_misquoted && self.conversation.gets_another_turn() {
             let reason = format!(
                 "evidence {} is not in the output of any step. Copy a line exactly, or leave it out, and call report again",
                 invented.join(" and ")
             );
-            Ok(Event::ReportReturned { call, draft: report, reason })
+            Ok(Event::ReportReturned { call, draft: report, reason, misquoted: true })
+        } else {
+            Ok(Event::Reported { call, report })
         }
     }
 

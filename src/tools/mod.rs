@@ -5,6 +5,7 @@ mod capture;
 mod kubernetes;
 mod local;
 mod mcp;
+mod probes;
 mod ssh;
 mod telemetry;
 
@@ -14,6 +15,7 @@ pub use alertmanager::Alertmanager;
 use jiff::Timestamp;
 pub use kubernetes::Clusters;
 pub use mcp::Mcp;
+pub use probes::ProbeRun;
 pub use telemetry::{Loki, Prometheus};
 
 use self::capture::Capture;
@@ -23,7 +25,7 @@ use crate::{
     output,
     period::Period,
     policy::Redactor,
-    session::Exit,
+    session::{Exit, Step},
     store::Output,
 };
 
@@ -86,6 +88,12 @@ pub struct Tools {
 }
 
 impl Ran {
+    /// Without the output beyond its excerpt.
+    pub fn as_step(&self, command: &str, redactor: &Redactor) -> Step {
+        let (excerpt, millis) = (self.excerpt.clone(), self.elapsed.as_millis() as u64);
+        Step { excerpt, millis, ..Step::without_result(redactor.redact(command), self.exit.clone()) }
+    }
+
     pub fn not_at_all(exit: Exit) -> Self {
         Self { exit, output: Output::default(), excerpt: String::new(), elapsed: Duration::ZERO }
     }

@@ -100,7 +100,7 @@ impl Workers {
             Err(exit) => return Some(Ending::NotRun { reason: exit.to_string() }),
         }
         let (name, case) = change.proposal.remedy.as_ref().zip(session.cases.get(change.proposal.case))?;
-        let (runs, fresh) = self.examine(&case.opening.playbook, &case.opening.alert, site).await;
+        let (runs, fresh) = self.loaded.tools.examine(&case.opening.playbook, &case.opening.alert, site).await;
         let on_a_host = site.target.host().is_some();
         // In a cluster, one probe may be forbidden while the rest run, and the rehearsal has just got through.
         if let Some(advice) = runs

@@ -12,7 +12,7 @@ impl Workers {
     pub async fn check_health(&self, rule: &Rule, alert: &Alert, target: &Target) -> Result<Option<Finding>, String> {
         let _turn = self.pools.readers.take(&Lane { critical: false, rule: rule.name.clone() }).await;
         let playbook = self.catalog.playbook_of(rule).ok_or("its rule has no playbook")?;
-        let (runs, assessment) = self.examine(playbook, alert, &self.catalog.site(target)?).await;
+        let (runs, assessment) = self.loaded.tools.examine(playbook, alert, &self.catalog.site(target)?).await;
         if let Some(finding) = assessment.leading() {
             return Ok(Some(finding.clone()));
         }

@@ -110,7 +110,10 @@ impl Workers {
         };
         let Some(_permit) = self.stopping.run_until_cancelled(turn).await else { return Ok(()) };
         let Some(session) = self.needing(id, effect).await? else { return Ok(()) };
-        let work = Box::pin(async { self.refreshed().perform(&session, effect).await });
+        let work = Box::pin(async {
+            let workers = self.refreshed();
+            workers.loaded.work.track_future(workers.perform(&session, effect)).await
+        });
         // A change is never interrupted. Anything else is simply due again after a restart.
         match effect {
             Effect::Run { .. } | Effect::Undo { .. } => work.await,
@@ -204,12 +207,6 @@ impl Workers {
                 Output { stdout: text::both_ends(stdout, most).into(), stderr: text::both_ends(stderr, most).into() };
             output = OUTPUTS.put(&*self.store, key, &kept).await.ok().and(output);
         }
-        Step {
-            command: self.catalog.redactor.redact(&command.to_string()).into(),
-            exit: ran.exit.clone(),
-            excerpt: ran.excerpt.clone(),
-            output,
-            millis: ran.elapsed.as_millis() as u64,
-        }
+        Step { output, ..ran.as_step(&command.to_string(), &self.catalog.redactor) }
     }
 }

@@ -6,6 +6,7 @@
 mod support;
 
 mod approvals;
+mod authoring;
 mod cli;
 mod config;
 mod control;

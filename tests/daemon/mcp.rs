@@ -158,3 +158,24 @@ async fn a_servers_program_ends_at_a_reload_and_at_a_stop() {
     stanch.exited().await;
     assert!(!process(&stanch).exists());
 }
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn an_approved_call_outlives_a_reload_while_its_server_starts() {
+    let mut stanch = bare();
+    let script = format!(
+        "touch $WORK/starting; while [ -e $WORK/hold ]; do sleep 0.1; done; exec node {} stdio",
+        server("everything")
+    );
+    stanch.config["mcp"] = json!({"all": {"command": ["sh", "-c", stanch.expand(&script)]}});
+    let (_model, id) = investigate(&mut stanch, vec![call("all.get-sum", json!({"a": 40, "b": 2}))]).await;
+    stanch.approval(&id).await;
+    stanch.write("work/hold", "");
+    std::fs::remove_file(stanch.path("work/starting")).unwrap();
+    stanch.reload().await;
+    stanch.approve(&id).await;
+    until("the server to start", async || stanch.path("work/starting").exists().then_some(())).await;
+    stanch.reload().await;
+    std::fs::remove_file(stanch.path("work/hold")).unwrap();
+    assert_says(&stanch.ends(&id, "unverified").await, &["is 42"]);
+}

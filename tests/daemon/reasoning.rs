@@ -321,3 +321,20 @@ async fn a_runbook_that_the_model_cannot_hold_is_a_mistake() {
     stanch.write_config();
     assert_says(&stanch.cli(&["check"]).await.stderr, &["the runbook of `mend` needs a context of 11000 tokens"]);
 }
+
+#[tokio::test]
+async fn a_doubtful_report_beside_a_proposal_reaches_the_approver_with_low_confidence() {
+    for (quote, other) in
+        [("made up", None), ("broken", Some(("ssh_execute", json!({"command": "uname", "reason": "Look"}))))]
+    {
+        let mut stanch = broken();
+        let calls = [("run_remedy", json!({"name": "mend", "reason": "It helps."})), citing("It is stale.", quote)];
+        let (_model, id) = investigate(&mut stanch, vec![Reply::calls(calls.into_iter().chain(other).collect())]).await;
+        let reported =
+            async || Some(stanch.cli(&["show", &id]).await.stdout).filter(|shown| shown.contains("Confidence"));
+        assert_says(
+            &crate::support::wait::until("the report", reported).await,
+            &["It is stale.", "Confidence low", "stanch approve"],
+        );
+    }
+}

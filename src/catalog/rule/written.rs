@@ -125,7 +125,7 @@ impl WrittenRule {
             schedule: self.schedule.clone(),
             maintenance: maintenance.as_ref().or(defaults.maintenance.as_ref()).cloned().unwrap_or_default(),
             settings: own.settings(known.config),
-            hold: hold.or(defaults.hold).unwrap_or(Period::seconds(30)),
+            hold: hold.unwrap_or(defaults.hold()),
             built_in: false,
         })
     }
@@ -227,6 +227,10 @@ impl WrittenRule {
 }
 
 impl Defaults {
+    pub fn hold(&self) -> Period {
+        self.hold.unwrap_or(Period::seconds(30))
+    }
+
     pub(super) fn settings(&self, config: &Config) -> Settings {
         let defaults = &config.defaults;
         let only_channel = config.channels.keys().next().filter(|_| config.channels.len() == 1);

@@ -1,0 +1,165 @@
+//! A playbook's own tests: probe output in; findings and remedy out.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Config, Place, Playbook, ProbeOutput, ProbeOutputs, Site,
+    config::{Cluster, Host},
+    playbook::TargetKind,
+    yaml::{Document, OneOrMany, one_or_many},
+};
+use crate::{
+    alert::{Alert, Labels, Target},
+    period::Period,
+    policy::{Policy, Redactor},
+    text,
+};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PlaybookTest {
+    #[serde(default)]
+    labels: Labels,
+    #[serde(default)]
+    annotations: Labels,
+    /// By default, host/web-1, deployment/shop/web or host/node-1@prod.
+    #[schemars(with = "Option<String>")]
+    target: Option<Target>,
+    /// What each probe prints. One that is left out did not finish.
+    #[serde(default)]
+    probes: IndexMap<String, Printed>,
+    /// For each finding that must apply, in order: words of its `say`, `quote` or `next`. No other may apply.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
+    findings: Vec<String>,
+    /// The remedy that must be proposed. Without it, none may be.
+    remedy: Option<String>,
+    /// Words of that remedy's command.
+    runs: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields, expecting = "write the output in quotes, or {stdout: …, stderr: …, status: 1}")]
+enum Printed {
+    Stdout(String),
+    Whole {
+        #[serde(default)]
+        stdout: String,
+        #[serde(default)]
+        stderr: String,
+        #[serde(default)]
+        status: i32,
+    },
+}
+
+/// The key at fault, what is wrong, and what to do.
+type Failure = (String, String, String);
+
+/// Runs the tests and takes them out, since a session stores its playbook.
+pub(super) fn run_all(playbook: &mut Playbook, policy: &Policy, redactor: &Redactor, document: &mut Document) {
+    for (index, test) in std::mem::take(&mut playbook.tests).iter().enumerate() {
+        if let Err((key, message, fix)) = test.run(playbook, policy, redactor) {
+            let message = format!("test {} of `{}` fails: {message}", index + 1, playbook.name);
+            document.note(&format!("tests[{index}]{key}"), redactor.redact(&message), fix);
+        }
+    }
+}
+
+impl PlaybookTest {
+    /// On a target that is in no inventory, and that nothing connects to.
+    fn run(&self, playbook: &Playbook, policy: &Policy, redactor: &Redactor) -> Result<(), Failure> {
+        let usual = match playbook.target {
+            TargetKind::Host => "host/web-1",
+            TargetKind::Kubernetes => "deployment/shop/web",
+            TargetKind::Node => "host/node-1@prod",
+            TargetKind::None => "none",
+        };
+        let target = self.target.clone().or(usual.parse().ok()).unwrap_or(Target::None);
+        if TargetKind::of(&target) != playbook.target {
+            return Err((
+                ".target".into(),
+                format!("the playbook is not for {target}"),
+                format!("write one like {usual}"),
+            ));
+        }
+        let host =
+            Host { patterns: Vec::new(), address: None, ssh: None, local: false, sudo: false, withhold: Vec::new() };
+        let cluster = Cluster {
+            name: if let Target::Object(object) = &target { object.cluster.clone() } else { None }
+                .unwrap_or("prod".into()),
+            kubeconfig: None,
+            context: None,
+            in_cluster: false,
+            namespaces: Vec::new(),
+            changes: true,
+            change_nodes: true,
+            settle: Period::minutes(5),
+            withhold: IndexMap::new(),
+        };
+        let place = match &target {
+            Target::Host(name) => Place::Host(name, &host),
+            Target::Object(object) => Place::Cluster(object, &cluster),
+            Target::None => Place::Nowhere,
+        };
+        self.run_at(playbook, &Site { target: &target, place, config: &Config::default(), policy, redactor })
+    }
+
+    fn run_at(&self, playbook: &Playbook, site: &Site) -> Result<(), Failure> {
+        let mut alert = Alert { annotations: self.annotations.clone(), ..Alert::firing(self.labels.clone()) };
+        alert.labels.entry("alertname".into()).or_insert("Test".into());
+        let fail = |key: &str, message: String| Err((key.into(), message, "correct the playbook, or the test".into()));
+        let outputs: ProbeOutputs = self
+            .probes
+            .iter()
+            .map(|(name, printed)| (name.clone(), printed.as_a_playbook_sees_it(site.redactor)))
+            .collect();
+        for name in self.probes.keys() {
+            let key = format!(".probes.{name}");
+            if !playbook.probes.contains_key(name) {
+                let fix = text::suggest(name, playbook.probes.keys().map(String::as_str));
+                return Err((key, format!("there is no probe `{name}`"), fix));
+            }
+            match playbook.probe(name, &alert, site, &outputs) {
+                Ok(Some(_)) => {}
+                Ok(None) => return fail(&key, format!("the probe `{name}` is left out for this alert")),
+                Err(why) => return fail(&key, format!("the probe `{name}` would not run: {why}")),
+            }
+        }
+        let assessment = playbook.assess(&alert, site, &outputs);
+        if let Some(fault) = assessment.faults.first() {
+            return fail("", fault.clone());
+        }
+        let said: Vec<_> = (assessment.findings.iter())
+            .map(|found| {
+                [&found.say].into_iter().chain(&found.quote).chain(&found.next).cloned().collect::<Vec<_>>().join(" ")
+            })
+            .collect();
+        let agrees = |(said, words): (&String, &String)| said.contains(&text::one_line(words));
+        if said.len() != self.findings.len() || !said.iter().zip(&self.findings).all(agrees) {
+            let said = said.iter().map(|said| format!("“{said}”")).collect::<Vec<_>>().join(" and ");
+            return fail(".findings", format!("it finds {}", if said.is_empty() { "nothing" } else { &said }));
+        }
+        match (assessment.choice(), &self.remedy) {
+            (None, None) if self.runs.is_none() => Ok(()),
+            (None, _) => fail(".remedy", "it proposes nothing".into()),
+            (Some((_, name, plan)), expected) => {
+                let command = plan.command.to_string();
+                let is_right =
+                    expected.as_deref() == Some(name) && self.runs.iter().all(|words| command.contains(words));
+                if is_right { Ok(()) } else { fail(".remedy", format!("it proposes `{name}`, which runs `{command}`")) }
+            }
+        }
+    }
+}
+
+impl Printed {
+    fn as_a_playbook_sees_it(&self, redactor: &Redactor) -> ProbeOutput {
+        let (stdout, stderr, status) = match self {
+            Self::Stdout(stdout) => (stdout.as_str(), "", 0),
+            Self::Whole { stdout, stderr, status } => (stdout.as_str(), stderr.as_str(), *status),
+        };
+        ProbeOutput { stdout: redactor.redact(stdout).into(), stderr: redactor.redact(stderr).into(), status }
+    }
+}

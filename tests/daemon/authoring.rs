@@ -1,0 +1,84 @@
+//! What an author of playbooks uses: `playbooks`, `try`, and a playbook's own tests.
+
+use serde_json::{Value, json};
+
+use crate::{
+    fixture::{assert_says, broken},
+    support::daemon::Stanch,
+};
+
+fn with_the_manuals_playbook() -> (Stanch, &'static str) {
+    let (stanch, page) = (broken(), include_str!("../../docs/writing.md"));
+    let playbook = page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    stanch.write("playbooks/full-spool.yaml", playbook);
+    stanch.write_config();
+    (stanch, playbook)
+}
+
+#[tokio::test]
+async fn a_trial_names_the_culprit_changes_nothing_and_gives_a_test_that_passes() {
+    let (stanch, playbook) = with_the_manuals_playbook();
+    stanch.write("work/it's $(big).tmp", &"x".repeat(12 << 20));
+    let folder = stanch.expand("folder=$WORK");
+    let tried = stanch.cli(&["try", "full-spool", "localhost", &folder]).await;
+    assert_says(&tried.stdout, &["$ find ", "it's $(big).tmp takes 12 MiB", "a trial", "gunzip"]);
+    assert!(tried.status == 0 && stanch.path("work/it's $(big).tmp").exists());
+
+    let printed = stanch.cli(&["try", "full-spool", "localhost", &folder, "--json"]).await.stdout;
+    let test = &serde_json::from_str::<Value>(&printed).unwrap()["test"];
+    assert_eq!(test["remedy"], json!("compress"));
+    stanch.write("playbooks/full-spool.yaml", &format!("{playbook}  - {test}\n"));
+    assert_says(&stanch.cli(&["check"]).await.stdout, &["is sound"]);
+}
+
+#[tokio::test]
+async fn a_trial_that_cannot_run_says_why() {
+    let (stanch, _) = with_the_manuals_playbook();
+    for (arguments, words) in [
+        (["full-spol", "localhost"], "full-spool"),
+        (["full-spool", "web-9.invalid"], "web-9.invalid"),
+        (["full-spool", "none"], "is not for none"),
+        (["full-spool", "localhost"], "as NAME=VALUE"),
+    ] {
+        let tried = stanch.cli(&[&["try"], &arguments[..]].concat()).await;
+        assert!(tried.status == 1 && tried.stderr.contains(words), "{arguments:?}: {}", tried.stderr);
+    }
+}
+
+#[tokio::test]
+async fn a_failing_test_is_named_with_what_happened_instead() {
+    let (stanch, playbook) = with_the_manuals_playbook();
+    for (right, wrong, words) in [
+        ("takes 50 MiB", "takes 5 MiB", "test 1 of `full-spool` fails: it finds “The unfinished export"),
+        (
+            "    remedy: compress\n    runs: gzip '/srv/spool/orders 7.tmp'\n",
+            "",
+            "it proposes `compress`, which runs `gzip",
+        ),
+        ("runs: gzip", "runs: xz", "it proposes `compress`"),
+        ("findings: No one export", "findings: []", "test 2 of `full-spool` fails: it finds “No one"),
+        ("findings: No one export", "findings: No one\n    remedy: compress", "it proposes nothing"),
+        ("{largest: 900", "{larges: 900", "there is no probe `larges`"),
+        ("{folder: /srv/spool}", "{}", "the probe `largest` would not run"),
+    ] {
+        stanch.write("playbooks/full-spool.yaml", &playbook.replace(right, wrong));
+        assert_says(&stanch.cli(&["check"]).await.stderr, &["full-spool.yaml:", words]);
+    }
+}
+
+#[tokio::test]
+async fn each_listed_playbook_prints_as_a_file_that_passes_the_check() {
+    let (stanch, playbook) = with_the_manuals_playbook();
+    assert_says(
+        &stanch.cli(&["playbooks"]).await.stdout,
+        &["built-in-disk-full", "playbooks/full-spool.yaml", "compress"],
+    );
+    assert_eq!(stanch.cli(&["playbooks", "full-spool"]).await.stdout, playbook);
+    let listed: Vec<Value> = serde_json::from_str(&stanch.cli(&["playbooks", "--json"]).await.stdout).unwrap();
+    for name in listed.iter().filter(|row| row["file"].is_null()).map(|row| row["name"].as_str().unwrap()) {
+        let source = stanch.cli(&["playbooks", name]).await.stdout;
+        assert_says(&source, &[&format!("name: {name}\n")]);
+        stanch.write(&format!("playbooks/{name}.yaml"), &source);
+    }
+    assert_says(&stanch.cli(&["check"]).await.stdout, &["is sound"]);
+}
