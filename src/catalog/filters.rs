@@ -24,7 +24,10 @@ pub(super) fn add_to(environment: &mut Environment) {
         let wrong = || Error::new(ErrorKind::InvalidOperation, "it is not a quantity such as 512Mi");
         bytes_of(&quantity.to_string()).ok_or_else(wrong)
     });
-    environment.add_filter("size", |bytes: f64| text::size(bytes as u64));
+    environment.add_filter("size", |bytes: Value| {
+        let bytes = bytes.to_string().trim().parse::<f64>().map(|bytes| text::size(bytes as u64));
+        bytes.map_err(|_| Error::new(ErrorKind::InvalidOperation, "`size` needs a number of bytes"))
+    });
 }
 
 /// A row for each line, whose last column takes the rest of it. Without `names`, the first line has them.
@@ -37,13 +40,16 @@ fn table(text: &str, names: Option<&str>) -> Vec<serde_json::Map<String, serde_j
             let end = rest.find(char::is_whitespace).filter(|_| index + 1 < names.len()).unwrap_or(rest.len());
             let (cell, after) = rest.split_at(end);
             rest = after.trim_start();
-            // Only where nothing is lost, so that a name such as `007` stays as it is.
-            let number = cell.parse::<serde_json::Number>().ok().filter(|number| number.to_string() == cell);
-            (name.to_string(), number.map_or_else(|| cell.into(), Into::into))
+            (name.to_string(), number_in(cell).map_or_else(|| cell.into(), Into::into))
         };
         names.iter().enumerate().map(cell).collect()
     };
     lines.map(row).collect()
+}
+
+/// Text compares as greater than any number, so `0.10` and `9%` must not stay text. A name such as `007` does.
+fn number_in(cell: &str) -> Option<serde_json::Number> {
+    cell.strip_suffix('%').unwrap_or(cell).parse().ok().filter(|_| !cell.contains(['e', 'E']))
 }
 
 /// An error from an earlier run of a unit is not the cause of this failure. A service's first lines can reach the
@@ -81,6 +87,7 @@ mod tests {
         let expected =
             json!([{"pid": 7, "%cpu": 1.5, "command": "Web  Content"}, {"pid": "007", "%cpu": 9, "command": ""}]);
         assert_eq!(json!(rows), expected);
+        assert_eq!(json!(table("0.10 9% 12e4", Some("a b c"))), json!([{"a": 0.1, "b": 9, "c": "12e4"}]));
         assert_eq!(json!(table("40 /var/a b", Some("kib path"))), json!([{"kib": 40, "path": "/var/a b"}]));
     }
 

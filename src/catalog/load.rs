@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{
     Catalog, Config, Problems, config,
     inventory::Inventory,
-    loader::{Loader, open},
+    loader::{Loader, Tests, open},
     rule::Index,
     yaml::Document,
 };
@@ -34,25 +34,33 @@ pub fn load_policy(file: &Path) -> Result<Policy, Problems> {
 
 impl Catalog {
     pub fn load(file: &Path) -> Result<Self, Problems> {
+        Self::load_whole(file, Tests::Run)
+    }
+
+    pub fn load_untested(file: &Path) -> Result<Self, Problems> {
+        Self::load_whole(file, Tests::Skip)
+    }
+
+    fn load_whole(file: &Path, tests: Tests) -> Result<Self, Problems> {
         let (mut config, mut document) = read_config(file)?;
         let mut policy = Policy::built_in();
         protect_own_files(file, &mut config, &mut policy);
         let redactor = redactor(&mut config, folder_of(file), |_| true, &mut document);
         config::check(&config, &mut document);
-        Self::assemble(folder_of(file), config, document, policy, redactor)
+        Self::assemble(folder_of(file), config, document, policy, redactor, tests)
     }
 
     /// Enough to route alerts: it needs none of the secrets, keys or kubeconfigs.
     pub fn load_for_routing(file: &Path) -> Result<Self, Problems> {
         let (mut config, mut document) = read_config(file)?;
         let redactor = redactor(&mut config, folder_of(file), |_| false, &mut document);
-        Self::assemble(folder_of(file), config, document, Policy::built_in(), redactor)
+        Self::assemble(folder_of(file), config, document, Policy::built_in(), redactor, Tests::Skip)
     }
 
     /// With no config: the built-in rules, and an empty inventory.
     pub fn built_in() -> Result<Self, Problems> {
         let document = Document::parse(PathBuf::new(), "").map_err(|problem| Problems(vec![problem]))?;
-        Self::assemble(Path::new(""), Config::default(), document, Policy::built_in(), Redactor::default())
+        Self::assemble(Path::new(""), Config::default(), document, Policy::built_in(), Redactor::default(), Tests::Skip)
     }
 
     fn assemble(
@@ -61,12 +69,13 @@ impl Catalog {
         mut document: Document,
         mut policy: Policy,
         redactor: Redactor,
+        tests: Tests,
     ) -> Result<Self, Problems> {
         let inventory = Inventory::compile(&config.hosts, &mut document);
 
         let mut loader = Loader::new(folder, &config, document);
         loader.policy(&mut policy);
-        let (playbooks, kinds) = loader.playbooks(&policy, &redactor);
+        let (playbooks, kinds) = loader.playbooks(&policy, &redactor, tests);
         let (rules, warnings) = loader.rules(kinds, &inventory);
         let (index, playbook_files) = (Index::of(&rules), std::mem::take(&mut loader.playbook_files));
 

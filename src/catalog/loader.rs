@@ -32,6 +32,13 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 /// Every playbook's name, with its kind of target unless it is too faulty to tell.
 type Kinds = IndexMap<String, Option<TargetKind>>;
 
+/// Whether playbooks' tests run. A failing one must not keep its author from the tools to mend it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tests {
+    Run,
+    Skip,
+}
+
 pub struct Loader<'a> {
     folder: &'a Path,
     config: &'a Config,
@@ -106,11 +113,20 @@ impl<'a> Loader<'a> {
     }
 
     /// The usable playbooks, and the names of all, so that a faulty one is not also reported as missing.
-    pub fn playbooks(&mut self, policy: &Policy, redactor: &Redactor) -> (IndexMap<String, Arc<Playbook>>, Kinds) {
+    pub fn playbooks(
+        &mut self,
+        policy: &Policy,
+        redactor: &Redactor,
+        tests: Tests,
+    ) -> (IndexMap<String, Arc<Playbook>>, Kinds) {
         let built_in = built_in::playbooks();
         let mut playbooks = built_in.clone();
         let mut names = Vec::new();
         for mut document in self.documents("playbooks", &self.config.playbooks) {
+            // As it is while `stanch playbooks NAME > FILE` runs.
+            if document.to_json().as_object().map_or(document.to_json().is_null(), |keys| keys.is_empty()) {
+                continue;
+            }
             if let Some(mut playbook) =
                 document.read::<Playbook>().and_then(|own| built_in::with_its_base(own, &built_in, &mut document))
             {
@@ -124,7 +140,7 @@ impl<'a> Loader<'a> {
                 self.read_runbook(&mut playbook, redactor, &mut document);
                 playbook_check::check(&playbook, policy, redactor, &mut document);
                 // A mistake would show again in each of them.
-                if document.problems.is_empty() {
+                if tests == Tests::Run && document.problems.is_empty() {
                     playbook_test::run_all(&mut playbook, policy, redactor, &mut document);
                 }
                 self.playbook_files.insert(playbook.name.clone(), document.file().into());

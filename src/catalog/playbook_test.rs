@@ -115,6 +115,13 @@ impl PlaybookTest {
             .iter()
             .map(|(name, printed)| (name.clone(), printed.as_a_playbook_sees_it(site.redactor)))
             .collect();
+        if self.probes.is_empty() && !playbook.probes.is_empty() {
+            return Err((
+                String::new(),
+                "it gives no probe's output, so it tests nothing".into(),
+                "add `probes`".into(),
+            ));
+        }
         for name in self.probes.keys() {
             let key = format!(".probes.{name}");
             if !playbook.probes.contains_key(name) {
@@ -136,7 +143,7 @@ impl PlaybookTest {
                 [&found.say].into_iter().chain(&found.quote).chain(&found.next).cloned().collect::<Vec<_>>().join(" ")
             })
             .collect();
-        let agrees = |(said, words): (&String, &String)| said.contains(&text::one_line(words));
+        let agrees = |(said, words): (&String, &String)| has_words(said, words);
         if said.len() != self.findings.len() || !said.iter().zip(&self.findings).all(agrees) {
             let said = said.iter().map(|said| format!("“{said}”")).collect::<Vec<_>>().join(" and ");
             return fail(".findings", format!("it finds {}", if said.is_empty() { "nothing" } else { &said }));
@@ -147,11 +154,20 @@ impl PlaybookTest {
             (Some((_, name, plan)), expected) => {
                 let command = plan.command.to_string();
                 let is_right =
-                    expected.as_deref() == Some(name) && self.runs.iter().all(|words| command.contains(words));
+                    expected.as_deref() == Some(name) && self.runs.iter().all(|words| has_words(&command, words));
                 if is_right { Ok(()) } else { fail(".remedy", format!("it proposes `{name}`, which runs `{command}`")) }
             }
         }
     }
+}
+
+/// Whole ones, so that `50 MiB` is not found in `150 MiB`, nor `a.tmp` in `a.tmp.old`.
+fn has_words(said: &str, words: &str) -> bool {
+    let split = |text: &str| -> Vec<String> {
+        text.split_whitespace().map(|word| word.trim_end_matches(['.', ',', ':', ';']).into()).collect()
+    };
+    let words = split(words);
+    !words.is_empty() && split(said).windows(words.len()).any(|window| window == words)
 }
 
 impl Printed {

@@ -36,7 +36,7 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
-    let catalog = Catalog::load(&global.config_file())?;
+    let catalog = Catalog::load_untested(&global.config_file())?;
     let (playbook, tools) = (playbooks::named(&catalog, &args.playbook)?, Tools::new(&catalog.config));
     let target = tools.session_target(&catalog, args.target.clone(), Lookup::Thorough).await;
     let kind = render::word(playbook.target);
@@ -99,7 +99,11 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
         render::say(format!("\n{}", render::card(&card)))?;
     }
     if !is_whole {
-        bail!("part of the playbook could not run; a label that it needs goes after the target, as NAME=VALUE");
+        let lacks_a_label = thread.iter().any(|note| note.text.contains("has no label"));
+        bail!(
+            "part of the playbook could not run{}",
+            if lacks_a_label { "; a label goes after the target, as NAME=VALUE" } else { "" }
+        );
     }
     Ok(())
 }

@@ -291,6 +291,8 @@ mod tests {
             ("ERROR no such user NAME from xNAME", "ERROR ledger unbalanced"),
             ("ERROR no such user NAME", "ERROR no such table"),
             ("GET /NAME/critical.css 200", "java.lang.OutOfMemoryError: Java heap space"),
+            ("ERROR NAME xNAME yNAME", "production.CRITICAL: the ledger is gone"),
+            ("ERROR NAME xNAME yNAME", "FATAL_ERROR ledger"),
             ("订单7处理成功", "致命错误：磁盘1写入失败，进程退出"),
         ] {
             let line = |number| match number {

@@ -18,10 +18,10 @@ pub enum Severity {
 }
 
 static ALARMS: LazyLock<[(Severity, Regex); 3]> = LazyLock::new(|| {
-    // On its own, and not within a name such as critical.css.
-    let fatal = r"(?i)(?:^|[^a-z_/.-])(?:fatal|panic(?:ked)?|emerg|crit(?:ical)?)(?:[^a-z_/.-]|\.?$|\. )|致命|崩溃";
+    // In capitals, or on its own, and not within a name such as critical.css.
+    let fatal = r"(?i)(?:^|[^a-z_/.-])(?:fatal|panic(?:ked)?|emerg|crit(?:ical)?)(?:[^a-z_/.-]|\.?$|\. )|(?-i:FATAL|CRITICAL|EMERG|PANIC)|emergency|致命|崩溃";
     let grave = r"(?i-u)segfault|segmentation fault|core[ _-]?dump|out[ _-]?of[ _-]?memory|\boom(?:\b|_|kill)|killed process|no space left|corrupt|traceback";
-    let error = r"(?i-u)error|\berr\b|panic|\.crit\b|exception|fail|abort|denied|refused|timed? ?out|cannot|can't|unable|invalid|unreachable|exhausted|too many|killed|[ =\x22]50[0-4]\b|(?u:错误|失败)";
+    let error = r"(?i-u)error|\berr\b|panic|fatal|emerg|\.crit(?:ical)?\b|exception|fail|abort|denied|refused|timed? ?out|cannot|can't|unable|invalid|unreachable|exhausted|too many|killed|[ =\x22]50[0-4]\b|(?u:错误|失败)";
     [(Severity::Fatal, fatal), (Severity::Grave, grave), (Severity::Error, error)]
         .map(|(severity, words)| (severity, fixed_regex(words)))
 });

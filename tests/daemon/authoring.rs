@@ -55,6 +55,8 @@ async fn a_failing_test_is_named_with_what_happened_instead() {
             "",
             "it proposes `compress`, which runs `gzip",
         ),
+        ("/srv/spool/orders 7.tmp takes 50 MiB", "0 MiB", "test 1 of `full-spool` fails"),
+        ("    probes: {largest: 900 /srv/spool/orders.tmp}\n", "", "it tests nothing"),
         ("runs: gzip", "runs: xz", "it proposes `compress`"),
         ("findings: No one export", "findings: []", "test 2 of `full-spool` fails: it finds “No one"),
         ("findings: No one export", "findings: No one\n    remedy: compress", "it proposes nothing"),
@@ -63,6 +65,7 @@ async fn a_failing_test_is_named_with_what_happened_instead() {
     ] {
         stanch.write("playbooks/full-spool.yaml", &playbook.replace(right, wrong));
         assert_says(&stanch.cli(&["check"]).await.stderr, &["full-spool.yaml:", words]);
+        assert_eq!(stanch.cli(&["try", "full-spool", "localhost", &stanch.expand("folder=$WORK")]).await.status, 0);
     }
 }
 
@@ -76,6 +79,7 @@ async fn each_listed_playbook_prints_as_a_file_that_passes_the_check() {
     assert_eq!(stanch.cli(&["playbooks", "full-spool"]).await.stdout, playbook);
     let listed: Vec<Value> = serde_json::from_str(&stanch.cli(&["playbooks", "--json"]).await.stdout).unwrap();
     for name in listed.iter().filter(|row| row["file"].is_null()).map(|row| row["name"].as_str().unwrap()) {
+        stanch.write(&format!("playbooks/{name}.yaml"), "");
         let source = stanch.cli(&["playbooks", name]).await.stdout;
         assert_says(&source, &[&format!("name: {name}\n")]);
         stanch.write(&format!("playbooks/{name}.yaml"), &source);
