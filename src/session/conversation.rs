@@ -86,6 +86,16 @@ impl Conversation {
         self.answers.iter().flatten().any(|answer| is_new(&answer.text))
     }
 
+    /// Whether these are the words with which one of its reports went back.
+    pub(super) fn was_told(&self, words: &str) -> bool {
+        let words = words.trim().trim_end_matches('.').to_lowercase();
+        let mut results = self.history.iter().flat_map(|exchange| &exchange.0.results);
+        words.contains(' ')
+            && results.any(|result| {
+                result.text.starts_with(prompt::NOT_REPORTED) && result.text.to_lowercase().contains(&words)
+            })
+    }
+
     pub(super) fn has_just_proposed(&self) -> bool {
         self.answers.iter().flatten().any(|answer| answer.text == prompt::AWAITING)
     }

@@ -80,7 +80,9 @@ impl Session {
         shown: impl Fn(&str) -> String,
     ) -> Result<Event, String> {
         let Written { cause, confidence, evidence, next } = written;
-        if cause.contains(EXAMPLE) || [prompt::NOT_REPORTED, prompt::NOT_RUN].iter().any(|ours| cause.starts_with(ours))
+        if cause.contains(EXAMPLE)
+            || self.conversation.was_told(&cause)
+            || [prompt::NOT_REPORTED, prompt::NOT_RUN].iter().any(|ours| cause.starts_with(ours))
         {
             return Err("`cause` must say, in your own words, what is wrong with the target".into());
         }

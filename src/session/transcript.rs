@@ -114,7 +114,7 @@ impl Turn {
 
     /// A server with no parser for its model's way of calling tools passes the call on as words.
     pub fn has_a_call_in_its_text(&self) -> bool {
-        const MARKUP: [&str; 6] = ["<tool_call", "[TOOL_CALLS]", "<function=", "<|python_tag|>", "<|tool", "<｜"];
+        const MARKUP: [&str; 6] = ["<tool_", "[TOOL_CALLS]", "<function=", "<|python_tag|>", "<|tool", "<｜"];
         let is_json = self.text.contains("\"name\"")
             && ["\"arguments\"", "\"parameters\""].iter().any(|key| self.text.contains(key));
         self.calls.is_empty() && (is_json || MARKUP.iter().any(|mark| self.text.contains(mark)))

@@ -269,6 +269,7 @@ async fn a_report_made_blind_or_by_parroting_goes_back() {
     let turns = [
         vec![citing("uname", "40G NAME.log"), look],
         vec![citing("NAME.log fills /var", "Linux")],
+        vec![citing("Read the results of this turn's other calls first, and then report.", "Linux")],
         vec![citing("It is a mainframe.", "z/OS")],
         vec![citing("Not reported: evidence 1 is not in the output of any step", "Linux")],
         vec![citing("It runs Linux.", "Linux")],
