@@ -46,7 +46,21 @@ pub fn both_ends(text: &str, limit: usize) -> Cow<'_, str> {
     let tail = &text[text.ceil_char_boundary(text.len() - limit * 2 / 3)..];
     let head = head.rsplit_once('\n').map_or(head, |(whole_lines, _)| whole_lines);
     let tail = tail.split_once('\n').map(|(_, rest)| rest).filter(|rest| !rest.is_empty()).unwrap_or(tail);
-    format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len()).into()
+    with_gap(head, text.len() - head.len() - tail.len(), tail).into()
+}
+
+pub fn with_gap(head: &str, left_out: usize, tail: &str) -> String {
+    format!("{head}\n[… {left_out} bytes left out …]\n{tail}")
+}
+
+/// Whether this is the line that [`with_gap`] puts in.
+pub fn is_a_gap(line: &str) -> bool {
+    line.starts_with("[… ") && line.ends_with(" left out …]")
+}
+
+/// As it stands within the double quotes of JSON, PromQL or LogQL, if it has no control character.
+pub fn escape_quotes(text: &str) -> String {
+    text.replace('\\', r"\\").replace('"', "\\\"")
 }
 
 pub fn one_line(text: &str) -> String {

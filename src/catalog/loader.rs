@@ -124,7 +124,8 @@ impl<'a> Loader<'a> {
         let mut names = Vec::new();
         for mut document in self.documents("playbooks", &self.config.playbooks) {
             // As it is while `stanch playbooks NAME > FILE` runs.
-            if document.to_json().as_object().map_or(document.to_json().is_null(), |keys| keys.is_empty()) {
+            let content = document.to_json();
+            if content.as_object().map_or(content.is_null(), |keys| keys.is_empty()) {
                 continue;
             }
             if let Some(mut playbook) =

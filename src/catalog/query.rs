@@ -68,7 +68,7 @@ fn place(value: &str, within: Within) -> Result<String, String> {
         }
         Within::Text { is_regex } => {
             let literal = if is_regex { regex::escape(value) } else { value.into() };
-            Ok(literal.replace('\\', r"\\").replace('"', "\\\""))
+            Ok(text::escape_quotes(&literal))
         }
         Within::Syntax if NUMBER.is_match(value) => Ok(value.into()),
         Within::Syntax | Within::Raw(_) => refuse("must stand within double quotes, unless it is a number"),

@@ -17,7 +17,6 @@ use tokio::task::JoinSet;
 
 pub use card::{Ask, Card, Row, Tone, outcome_words};
 pub use notes::{Note, replay};
-pub use picture::png;
 
 use self::{
     delivery::{Chat, ChatError, Delivery},

@@ -26,7 +26,10 @@ use std::{io, path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
-use crate::text;
+use crate::{
+    catalog::{Catalog, Problems},
+    text,
+};
 
 /// Diagnoses alerts on the affected host, and fixes them when a person says yes.
 #[derive(Parser)]
@@ -48,6 +51,11 @@ struct Global {
 impl Global {
     fn has_config(&self) -> bool {
         self.config.is_some() || self.config_file().exists()
+    }
+
+    /// It needs no secrets; and with no config, it is the built-in one.
+    fn catalog_for_routing(&self) -> Result<Catalog, Problems> {
+        if self.has_config() { Catalog::load_for_routing(&self.config_file()) } else { Catalog::built_in() }
     }
 
     fn config_file(&self) -> PathBuf {

@@ -26,8 +26,7 @@ pub fn named<'a>(catalog: &'a Catalog, name: &str) -> anyhow::Result<&'a Arc<Pla
 }
 
 pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
-    let catalog =
-        if global.has_config() { Catalog::load_for_routing(&global.config_file())? } else { Catalog::built_in()? };
+    let catalog = global.catalog_for_routing()?;
     let Some(name) = &args.name else { return list(&catalog, args.json) };
     let playbook = named(&catalog, name)?;
     if args.json {

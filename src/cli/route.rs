@@ -36,9 +36,8 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
-    let (file, at) = (global.config_file(), args.at.unwrap_or_else(Timestamp::now));
-    let has_config = global.has_config();
-    let catalog = if has_config { Catalog::load_for_routing(&file)? } else { Catalog::built_in()? };
+    let (catalog, has_config) = (global.catalog_for_routing()?, global.has_config());
+    let at = args.at.unwrap_or_else(Timestamp::now);
     let named = || args.file.display().to_string();
     let Payload { entries, truncated } = payload::parse(&read(args).with_context(named)?, at).with_context(named)?;
     if truncated > 0 {

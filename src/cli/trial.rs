@@ -7,9 +7,8 @@ use serde_json::json;
 use super::{Global, playbooks, render, show};
 use crate::{
     alert::{Alert, Labels, Target},
-    catalog::{Autonomy, Catalog, Settings, TargetKind},
+    catalog::{Catalog, Settings, TargetKind},
     chat::{self, Card},
-    period::Period,
     session::{AlertId, CaseOpening, Event, Exit, Probe, Record, Session, SessionId, Start},
     tools::{Lookup, Tools},
 };
@@ -64,16 +63,6 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let probes =
         runs.iter().map(|run| Probe { name: run.name.clone(), step: run.ran.as_step(&run.command, &catalog.redactor) });
 
-    let hour = Period::minutes(60);
-    let settings = Settings {
-        channel: None,
-        approvers: None,
-        model: None,
-        quorum: 1,
-        autonomy: Autonomy::Ask,
-        expiry: hour,
-        remind: hour,
-    };
     let (title, hold) = (playbook.title(&alert, &site), catalog.config.defaults.hold());
     let case = CaseOpening {
         id: AlertId::new(0, 0),
@@ -85,7 +74,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
         fault: None,
     };
     let (id, journal) = concluded([
-        Event::Opened { target: target.clone(), settings, case: case.into() },
+        Event::Opened { target: target.clone(), settings: Settings::default(), case: case.into() },
         Event::Started(Start { model: None, rounds: 0, prometheus_lag: None }),
         Event::Probed { case: 0, probes: probes.collect(), assessment },
     ]);

@@ -48,7 +48,7 @@ impl Analysis {
             ));
         };
         let hits: Vec<_> = (first..lines.len()).filter(|index| regex.is_match(lines[*index])).collect();
-        let gap = lines.iter().position(|line| line.starts_with("[… ") && line.ends_with(" left out …]"));
+        let gap = lines.iter().position(|line| text::is_a_gap(line));
         let gap = gap.map(|index| {
             format!(" The middle of the output, at line {}, was not kept: run a narrower read to search it.", index + 1)
         });

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::*;
 use crate::{
     alert::{Alert, labels},
-    catalog::{Autonomy, Config, Finding, Operation, Plan},
+    catalog::{Config, Finding, Operation, Plan},
     period::Period,
 };
 
@@ -34,15 +34,7 @@ fn case(number: u64) -> Arc<CaseOpening> {
 impl Run {
     /// A session whose one finding has proposed `restart`.
     fn waiting() -> Self {
-        let settings = Settings {
-            channel: None,
-            approvers: None,
-            model: None,
-            quorum: 1,
-            autonomy: Autonomy::Ask,
-            expiry: Period::minutes(60),
-            remind: Period::minutes(15),
-        };
+        let settings = Settings::default();
         let (now, event) =
             (Timestamp::UNIX_EPOCH, Event::Opened { target: "host/web".parse().unwrap(), settings, case: case(0) });
         let session = Session::open(SessionId::from_seed(""), &Record { at: now, event }).unwrap();

@@ -3,6 +3,7 @@
 use crate::{
     output::Digest,
     policy::{RedactingStream, Redactor},
+    text,
 };
 
 const HEAD_BYTES: usize = 1 << 20;
@@ -34,7 +35,7 @@ impl<'a> Capture<'a> {
         self.ends.push(&self.redactor.finish(cut));
         self.ends.shorten_tail();
         let Ends { head, tail, left_out, digest } = self.ends;
-        (if left_out == 0 { head + &tail } else { format!("{head}\n[… {left_out} bytes left out …]\n{tail}") }, digest)
+        (if left_out == 0 { head + &tail } else { text::with_gap(&head, left_out, &tail) }, digest)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The config's mistakes that its types alone do not catch.
 
-use std::{collections::HashSet, fs};
+use std::{collections::HashSet, fs, path::Path};
 
 use indexmap::IndexMap;
 use url::Url;
@@ -64,6 +64,12 @@ pub(super) fn check_headers(at: &str, headers: &IndexMap<String, Secret>, docume
     }
 }
 
+/// The cause, and its fix.
+pub(super) fn why_unreadable(file: &Path) -> Option<(String, &'static str)> {
+    let error = fs::File::open(file).err()?;
+    Some((format!("cannot read {}: {error}", file.display()), "paths start at the config file's folder"))
+}
+
 fn check_clusters(config: &Config, document: &mut Document) {
     let mut names = HashSet::new();
     for (index, cluster) in config.clusters.iter().enumerate() {
@@ -84,12 +90,8 @@ fn check_clusters(config: &Config, document: &mut Document) {
         } else if cluster.in_cluster && cluster.context.is_some() {
             note("context", "only a kubeconfig has contexts".into(), "remove it");
         }
-        if let Some((file, Err(error))) = cluster.kubeconfig.as_ref().map(|file| (file, fs::File::open(file))) {
-            note(
-                "kubeconfig",
-                format!("cannot read {}: {error}", file.display()),
-                "paths start at the config file's folder",
-            );
+        if let Some((message, fix)) = cluster.kubeconfig.as_deref().and_then(why_unreadable) {
+            note("kubeconfig", message, fix);
         }
         if cluster.namespaces.is_empty() {
             note("namespaces", "`namespaces` is empty".into(), "list each namespace that stanch may look at");

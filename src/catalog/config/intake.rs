@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
+use super::check::why_unreadable;
 use crate::{
     catalog::{
         Secret,
@@ -187,12 +188,8 @@ impl Tls {
             document.note("nats.tls", "`certificate` and `key` go together", "give both, or neither");
         }
         for (key, file) in [("ca", &self.ca), ("certificate", &self.certificate), ("key", &self.key)] {
-            if let Some((file, Err(error))) = file.as_ref().map(|file| (file, std::fs::File::open(file))) {
-                document.note(
-                    &format!("nats.tls.{key}"),
-                    format!("cannot read {}: {error}", file.display()),
-                    "paths start at the config file's folder",
-                );
+            if let Some((message, fix)) = file.as_deref().and_then(why_unreadable) {
+                document.note(&format!("nats.tls.{key}"), message, fix);
             }
         }
     }

@@ -49,6 +49,13 @@ pub struct Settings {
     pub remind: Period,
 }
 
+/// Where neither a rule nor the config says anything.
+impl Default for Settings {
+    fn default() -> Self {
+        Defaults::default().settings(&Default::default())
+    }
+}
+
 #[derive(Debug)]
 pub struct Rule {
     pub name: String,
@@ -93,7 +100,7 @@ impl Rule {
             target: None,
             schedule: None,
             maintenance: Vec::new(),
-            settings: Defaults::default().settings(&Default::default()),
+            settings: Settings::default(),
             hold: Period::default(),
             built_in: false,
         }

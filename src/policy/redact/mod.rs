@@ -37,8 +37,9 @@ impl Redactor {
             lines.filter(|line| line.len() >= MIN_SECRET_BYTES && !line.starts_with("-----")).map(Into::into).collect();
         // As it stands in JSON, and in JSON within JSON.
         for secret in known.clone().into_iter().filter(|secret| secret.contains(['"', '\\'])) {
-            let escape = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"");
-            known.extend([escape(&secret), escape(&escape(&secret))]);
+            let in_json = crate::text::escape_quotes(&secret);
+            let twice = crate::text::escape_quotes(&in_json);
+            known.extend([in_json, twice]);
         }
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self { known, patterns: Vec::new() }
