@@ -67,7 +67,11 @@ impl FromStr for Period {
 
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        humantime::format_duration(self.0).fmt(f)
+        // humantime would make 90 days into two of its months, 29 days and some hours.
+        match self.0.as_secs() / 86_400 {
+            days @ 1.. if *self == Self::days(days) => f.write_str(&crate::text::count(days as usize, "day")),
+            _ => humantime::format_duration(self.0).fmt(f),
+        }
     }
 }
 
@@ -95,5 +99,19 @@ impl<'de> Deserialize<'de> for Period {
             other => other.to_string().parse(),
         }
         .map_err(D::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn days_are_written_as_days_and_read_back() {
+        for (period, written) in
+            [(Period::days(90), "90 days"), (Period::days(1), "1 day"), (Period::minutes(90), "1h 30m")]
+        {
+            assert_eq!((period.to_string().as_str(), written.parse()), (written, Ok(period)));
+        }
     }
 }

@@ -28,13 +28,33 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
-/// The start of a server's message, on one line. It ends at a space, so that redaction never meets half a secret.
+/// The start of a server's message, on one line.
 pub fn first_words(message: &str) -> String {
-    let line = one_line(message);
-    match clip(&line, 300) {
+    words_within(&one_line(message), 300)
+}
+
+/// For text that is not yet redacted. It ends at a space or a comma, so that redaction never meets half a secret.
+pub fn words_within(text: &str, limit: usize) -> String {
+    match clip(text, limit) {
         Cow::Borrowed(whole) => whole.into(),
-        Cow::Owned(start) => format!("{} …", start.rsplit_once(' ').map_or("", |(words, _)| words)),
+        Cow::Owned(start) => {
+            format!("{} …", start.rsplit_once(' ').or(start.rsplit_once(',')).map_or("", |(words, _)| words))
+        }
     }
+}
+
+/// Text without its quotes, and anything else as JSON.
+pub fn plain(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// Of a Kubernetes quantity, such as `512Mi` or `250m`.
+pub fn quantity(written: &str) -> Option<f64> {
+    let (number, unit) = written.split_at(written.find(char::is_alphabetic).unwrap_or(written.len()));
+    let units = ["n", "u", "m", "", "K", "M", "G", "T", "P"];
+    let power = units.iter().position(|known| unit.trim_end_matches('i').replace('k', "K") == *known)? as i32 - 3;
+    let (number, base) = (number.parse::<f64>().ok()?, if unit.ends_with('i') { 1024_f64 } else { 1000.0 });
+    Some(if power < 0 { number / base.powi(-power) } else { number * base.powi(power) })
 }
 
 /// About `limit` bytes from the two ends of `text`, in whole lines where it has them.
@@ -139,6 +159,19 @@ mod tests {
     fn clip_counts_characters() {
         assert_eq!(clip("磁盘已满", 4), "磁盘已满");
         assert_eq!(clip("磁盘已满了", 4), "磁盘已…");
+    }
+
+    #[test]
+    fn a_cut_leaves_no_part_of_a_word() {
+        assert_eq!(words_within("bad token our-own-webhook-word", 20), "bad token …");
+        assert_eq!(words_within("a:1,b:our-own-webhook-word", 20), "a:1 …");
+    }
+
+    #[test]
+    fn quantities_are_read_as_kubernetes_reads_them() {
+        let read = ["32Mi", "1.5Gi", "2k", "1G", "64", "100m"].map(quantity);
+        assert_eq!(read, [33_554_432.0, 1_610_612_736.0, 2000.0, 1e9, 64.0, 0.1].map(Some));
+        assert_eq!(["", "much", "1X"].map(quantity), [None; 3]);
     }
 
     #[test]

@@ -14,7 +14,7 @@ programs:
   - name: cat
     options: -n|--number -b|--number-nonblank -s|--squeeze-blank -A|--show-all -v|--show-nonprinting -e -E -t -T -u
     reads: [FILE...]
-    allow: [cat /proc/loadavg, cat -n /var/log/*.log]
+    allow: [cat /proc/loadavg, cat /proc/net/dev, cat -n /var/log/*.log]
     ask: [cat /etc/*, cat /dev/sda]
     deny: [cat /etc/shadow, cat ~/.ssh/id_rsa, cat /proc/1/environ]
 

@@ -23,12 +23,22 @@ pub enum Kind {
     DaemonSet,
     Job,
     PersistentVolumeClaim,
+    HorizontalPodAutoscaler,
+    ResourceQuota,
     Node,
 }
 
 impl Kind {
-    pub const NAMESPACED: [Self; 6] =
-        [Self::Pod, Self::Deployment, Self::StatefulSet, Self::DaemonSet, Self::Job, Self::PersistentVolumeClaim];
+    pub const NAMESPACED: [Self; 8] = [
+        Self::Pod,
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::Job,
+        Self::PersistentVolumeClaim,
+        Self::HorizontalPodAutoscaler,
+        Self::ResourceQuota,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -38,8 +48,15 @@ impl Kind {
             Self::DaemonSet => "daemonset",
             Self::Job => "job",
             Self::PersistentVolumeClaim => "persistentvolumeclaim",
+            Self::HorizontalPodAutoscaler => "horizontalpodautoscaler",
+            Self::ResourceQuota => "resourcequota",
             Self::Node => "node",
         }
+    }
+
+    /// The pods that it is about belong to other targets, which have their own locks and pauses.
+    pub fn is_only_read(self) -> bool {
+        matches!(self, Self::HorizontalPodAutoscaler | Self::ResourceQuota)
     }
 
     pub fn has_rollouts(self) -> bool {

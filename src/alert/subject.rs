@@ -16,7 +16,7 @@ const CLUSTER: &[&str] = &["k8s.cluster.name", "k8s_cluster_name"];
 const TRUE_HOST: &[&str] = &["host.name", "host_name"];
 const HOST: &[&str] = &["host", "hostname", "nodename"];
 /// Each with the word by which an alert's name would mention it. `job` is a scrape's, so a Job is `job_name`.
-const WORKLOADS: [(Kind, &str, &[&str]); 5] = [
+const WORKLOADS: [(Kind, &str, &[&str]); 7] = [
     (Kind::StatefulSet, "statefulset", &["k8s.statefulset.name", "k8s_statefulset_name", "statefulset"]),
     (Kind::DaemonSet, "daemonset", &["k8s.daemonset.name", "k8s_daemonset_name", "daemonset"]),
     (Kind::Job, "job", &["k8s.job.name", "k8s_job_name", "job_name"]),
@@ -25,6 +25,8 @@ const WORKLOADS: [(Kind, &str, &[&str]); 5] = [
         "volume",
         &["k8s.persistentvolumeclaim.name", "k8s_persistentvolumeclaim_name", "persistentvolumeclaim"],
     ),
+    (Kind::HorizontalPodAutoscaler, "hpa", &["k8s.hpa.name", "k8s_hpa_name", "horizontalpodautoscaler"]),
+    (Kind::ResourceQuota, "quota", &["k8s.resourcequota.name", "k8s_resourcequota_name", "resourcequota"]),
     // Last, since people also use it for an environment's name.
     (
         Kind::Deployment,
@@ -272,7 +274,11 @@ mod tests {
             (format!("{exporter} exported_namespace=pay exported_pod=ledger-0"), Some("pod/pay/ledger-0")),
             (format!("{exporter} exported_namespace=logs daemonset=fluent"), Some("daemonset/logs/fluent")),
             (format!("{exporter} alertname=KubeNodeNotReady node=worker-3"), Some("host/worker-3")),
-            (format!("{exporter} pod=ksm-1 horizontalpodautoscaler=web"), None),
+            (
+                format!("{exporter} pod=ksm-1 horizontalpodautoscaler=web"),
+                Some("horizontalpodautoscaler/monitoring/web"),
+            ),
+            (format!("{exporter} pod=ksm-1 cronjob=export"), None),
             (exporter.into(), None),
             (format!("{exporter} alertname=KubePodNotReady pod=../secrets"), None),
             (
@@ -343,7 +349,10 @@ mod tests {
             ("namespace=monitoring pod=pushgateway-1 exported_instance=db-1".into(), Some("host/db-1")),
             ("alertname=KubePodNotReady namespace=shop pod=cart-0 deployment=prod".into(), Some("pod/shop/cart-0")),
             ("alertname=KubeJobFailed namespace=shop job_name=export deployment=prod".into(), Some("job/shop/export")),
-            ("job=ksm instance=web-1:8080 namespace=shop horizontalpodautoscaler=web deployment=prod".into(), None),
+            (
+                "job=ksm instance=web-1:8080 namespace=shop resourcequota=team deployment=prod".into(),
+                Some("resourcequota/shop/team"),
+            ),
             ("alertname=ContainerKilled instance=cadvisor:8080 name=shop".into(), None),
             ("instance=627cc493-f310 host.name=web-3".into(), Some("host/web-3")),
             (

@@ -13,20 +13,55 @@ pub const RULES: [&str; 3] = [
     include_str!("../../rules/no-target.yaml"),
 ];
 /// Each comes after the one that it extends.
-const PLAYBOOKS: [&str; 12] = [
-    include_str!("../../playbooks/service-down.yaml"),
-    include_str!("../../playbooks/disk-full.yaml"),
-    include_str!("../../playbooks/host.yaml"),
-    include_str!("../../playbooks/workload.yaml"),
-    include_str!("../../playbooks/crash-loop.yaml"),
-    include_str!("../../playbooks/out-of-memory.yaml"),
-    include_str!("../../playbooks/image-pull.yaml"),
-    include_str!("../../playbooks/pending-pod.yaml"),
-    include_str!("../../playbooks/stuck-rollout.yaml"),
-    include_str!("../../playbooks/failed-job.yaml"),
-    include_str!("../../playbooks/node.yaml"),
+const PLAYBOOKS: [&str; 42] = [
+    include_str!("../../playbooks/hosts/process.yaml"),
+    include_str!("../../playbooks/hosts/kernel-log.yaml"),
+    include_str!("../../playbooks/hosts/service-down.yaml"),
+    include_str!("../../playbooks/hosts/disk-full.yaml"),
+    include_str!("../../playbooks/hosts/inodes.yaml"),
+    include_str!("../../playbooks/hosts/read-only-disk.yaml"),
+    include_str!("../../playbooks/hosts/memory.yaml"),
+    include_str!("../../playbooks/hosts/cpu.yaml"),
+    include_str!("../../playbooks/hosts/disk-io.yaml"),
+    include_str!("../../playbooks/hosts/file-descriptors.yaml"),
+    include_str!("../../playbooks/hosts/network.yaml"),
+    include_str!("../../playbooks/hosts/conntrack.yaml"),
+    include_str!("../../playbooks/hosts/raid.yaml"),
+    include_str!("../../playbooks/hosts/hardware.yaml"),
+    include_str!("../../playbooks/hosts/host.yaml"),
+    include_str!("../../playbooks/services/service.yaml"),
+    include_str!("../../playbooks/services/clock.yaml"),
+    include_str!("../../playbooks/services/exporter-down.yaml"),
+    include_str!("../../playbooks/services/nginx.yaml"),
+    include_str!("../../playbooks/services/http-probe.yaml"),
+    include_str!("../../playbooks/services/certificate.yaml"),
+    include_str!("../../playbooks/services/postgres.yaml"),
+    include_str!("../../playbooks/services/mysql.yaml"),
+    include_str!("../../playbooks/services/redis.yaml"),
+    include_str!("../../playbooks/services/container.yaml"),
+    include_str!("../../playbooks/services/jvm.yaml"),
+    include_str!("../../playbooks/services/kubelet.yaml"),
+    include_str!("../../playbooks/kubernetes/workload.yaml"),
+    include_str!("../../playbooks/kubernetes/crash-loop.yaml"),
+    include_str!("../../playbooks/kubernetes/out-of-memory.yaml"),
+    include_str!("../../playbooks/kubernetes/image-pull.yaml"),
+    include_str!("../../playbooks/kubernetes/pending-pod.yaml"),
+    include_str!("../../playbooks/kubernetes/stuck-rollout.yaml"),
+    include_str!("../../playbooks/kubernetes/failed-job.yaml"),
+    include_str!("../../playbooks/kubernetes/slow-job.yaml"),
+    include_str!("../../playbooks/kubernetes/cpu-throttling.yaml"),
+    include_str!("../../playbooks/kubernetes/monitoring.yaml"),
+    include_str!("../../playbooks/kubernetes/volume-full.yaml"),
+    include_str!("../../playbooks/kubernetes/autoscaler.yaml"),
+    include_str!("../../playbooks/kubernetes/quota.yaml"),
+    include_str!("../../playbooks/kubernetes/node.yaml"),
     include_str!("../../playbooks/no-target.yaml"),
 ];
+
+/// The tests come last, and are half of what there would be to read at each start.
+fn without_tests(text: &str) -> &str {
+    text.split_once("\ntests:\n").map_or(text, |(playbook, _)| playbook)
+}
 
 fn parse(text: &str) -> Playbook {
     serde_saphyr::from_str(text).expect("a built-in playbook is valid")
@@ -34,13 +69,13 @@ fn parse(text: &str) -> Playbook {
 
 /// As it is written, with its comments and tests.
 pub fn source(name: &str) -> Option<&'static str> {
-    PLAYBOOKS.into_iter().find(|text| parse(text).name == name)
+    PLAYBOOKS.into_iter().find(|text| parse(without_tests(text)).name == name)
 }
 
 pub fn playbooks() -> IndexMap<String, Arc<Playbook>> {
     let mut playbooks = IndexMap::<_, Arc<_>>::new();
     for text in PLAYBOOKS {
-        let mut playbook = Playbook { tests: Vec::new(), ..parse(text) };
+        let mut playbook = parse(without_tests(text));
         if let Some(base) = playbook.extends.as_ref().and_then(|name| playbooks.get(name)) {
             playbook = playbook.extending(base);
         }
@@ -74,12 +109,14 @@ mod tests {
 
     #[test]
     fn playbooks_pass_the_check_and_their_tests() {
+        let mut problems = String::new();
         for (text, playbook) in PLAYBOOKS.into_iter().zip(playbooks().values()) {
             let mut document = Document::parse("built-in".into(), text).unwrap();
             playbook_check::check(playbook, &Policy::built_in(), &Redactor::default(), &mut document);
             let mut playbook = Playbook { tests: parse(text).tests, ..Playbook::clone(playbook) };
             playbook_test::run_all(&mut playbook, &Policy::built_in(), &Redactor::default(), &mut document);
-            assert_eq!(document.problems, []);
+            problems.extend(document.problems.iter().map(|problem| format!("{}: {problem}\n", playbook.name)));
         }
+        assert!(problems.is_empty(), "{problems}");
     }
 }

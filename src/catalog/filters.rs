@@ -1,9 +1,21 @@
 //! The filters with which a playbook reads its probes' output.
 
+use std::{
+    num::NonZeroUsize,
+    sync::{Arc, LazyLock, Mutex, PoisonError},
+};
+
+use jiff::Timestamp;
+use lru::LruCache;
 use minijinja::{Environment, Error, ErrorKind, Value, value::Serde};
 use regex::Regex;
 
-use crate::text;
+use crate::{period::Period, text};
+
+type Row = serde_json::Map<String, serde_json::Value>;
+
+/// Compiling a pattern costs more than the rest of a finding.
+const KEPT_PATTERNS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(127);
 
 pub(super) fn add_to(environment: &mut Environment) {
     environment.add_filter("extract", |text: &str, pattern: &str| -> Result<String, Error> {
@@ -20,27 +32,78 @@ pub(super) fn add_to(environment: &mut Environment) {
         parsed.map_err(|error| Error::new(ErrorKind::InvalidOperation, format!("it is not JSON: {error}")))
     });
     environment.add_filter("last_run", |journal: &str| last_run(journal).to_owned());
-    environment.add_filter("bytes", |quantity: Value| {
+    environment.add_filter("rows", |text: &str, pattern: &str| Ok(Value::from(Serde(rows(text, &*regex(pattern)?)))));
+    environment.add_filter("fields", |text: &str| Value::from(Serde(fields(text))));
+    environment.add_filter("quantity", |written: Value| {
         let wrong = || Error::new(ErrorKind::InvalidOperation, "it is not a quantity such as 512Mi");
-        bytes_of(&quantity.to_string()).ok_or_else(wrong)
+        let quantity = text::quantity(&written.to_string()).ok_or_else(wrong)?;
+        Ok(if quantity.fract() == 0.0 { Value::from(quantity as u64) } else { Value::from(quantity) })
     });
-    environment.add_filter("size", |bytes: Value| {
-        let bytes = bytes.to_string().trim().parse::<f64>().map(|bytes| text::size(bytes as u64));
-        bytes.map_err(|_| Error::new(ErrorKind::InvalidOperation, "`size` needs a number of bytes"))
+    environment.add_filter("size", |bytes: Value| Ok(text::size(whole(&bytes, "`size` needs a number of bytes")?)));
+    environment.add_filter("duration", |seconds: Value| {
+        Ok(Period::seconds(whole(&seconds, "`duration` needs a number of seconds")?).rounded().to_string())
     });
+    environment.add_filter("time", |seconds: Value| {
+        const WRONG: &str = "`time` needs seconds since 1970";
+        let time = whole(&seconds, WRONG)?.try_into().ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
+        time.map(text::utc).ok_or(Error::new(ErrorKind::InvalidOperation, WRONG))
+    });
+    environment.add_filter("epoch", |time: &str, format: &str| {
+        let time =
+            jiff::civil::DateTime::strptime(format, time).and_then(|time| jiff::tz::Offset::UTC.to_timestamp(time));
+        time.map(Timestamp::as_second).map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))
+    });
+    environment.add_filter("counted", |number: usize, noun: &str| text::count(number, noun));
+    environment.add_test("found_in", |pattern: &str, text: &str| Ok(regex(pattern)?.is_match(text)));
+    environment.add_filter(
+        "percent_of",
+        |part: f64, all: f64| if all > 0.0 { (part * 100.0 / all).round() as i64 } else { 0 },
+    );
+}
+
+fn whole(number: &Value, otherwise: &'static str) -> Result<u64, Error> {
+    let number = number.to_string().trim().parse::<f64>();
+    number.map(|number| number as u64).map_err(|_| Error::new(ErrorKind::InvalidOperation, otherwise))
+}
+
+/// One for each match, with a cell for each named group that took part.
+fn rows(text: &str, regex: &Regex) -> Vec<Row> {
+    let row = |found: regex::Captures| {
+        regex
+            .capture_names()
+            .flatten()
+            .filter_map(|name| Some((name.into(), typed(found.name(name)?.as_str()))))
+            .collect()
+    };
+    regex.captures_iter(text).map(row).collect()
+}
+
+/// Of lines such as `Result=success`, `MemTotal: 64 kB` and `Uptime 7`. The first of a name counts.
+fn fields(text: &str) -> Row {
+    let mut fields = Row::new();
+    for line in text.lines().map(str::trim) {
+        let Some((name, value)) = line.split_once(['=', ':', '\t']).or(line.split_once(' ')) else { continue };
+        let kib = value.strip_suffix(" kB").and_then(|kib| kib.trim().parse::<u64>().ok());
+        fields
+            .entry(name.trim())
+            .or_insert(kib.map_or_else(|| typed(value.trim()), |kib| kib.saturating_mul(1024).into()));
+    }
+    fields
 }
 
 /// A row for each line, whose last column takes the rest of it. Without `names`, the first line has them.
-fn table(text: &str, names: Option<&str>) -> Vec<serde_json::Map<String, serde_json::Value>> {
+fn table(text: &str, names: Option<&str>) -> Vec<Row> {
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let names = names.map_or_else(|| lines.next().unwrap_or_default().to_lowercase(), String::from);
+    // df's last heading is two words.
+    let heading = |line: &str| line.to_lowercase().replace("mounted on", "mounted_on");
+    let names = names.map_or_else(|| heading(lines.next().unwrap_or_default()), String::from);
     let names: Vec<_> = names.split_whitespace().collect();
     let row = |mut rest: &str| {
         let cell = |(index, name): (usize, &&str)| {
             let end = rest.find(char::is_whitespace).filter(|_| index + 1 < names.len()).unwrap_or(rest.len());
             let (cell, after) = rest.split_at(end);
             rest = after.trim_start();
-            (name.to_string(), number_in(cell).map_or_else(|| cell.into(), Into::into))
+            (name.to_string(), typed(cell))
         };
         names.iter().enumerate().map(cell).collect()
     };
@@ -48,8 +111,9 @@ fn table(text: &str, names: Option<&str>) -> Vec<serde_json::Map<String, serde_j
 }
 
 /// Text compares as greater than any number, so `0.10` and `9%` must not stay text. A name such as `007` does.
-fn number_in(cell: &str) -> Option<serde_json::Number> {
-    cell.strip_suffix('%').unwrap_or(cell).parse().ok().filter(|_| !cell.contains(['e', 'E']))
+fn typed(cell: &str) -> serde_json::Value {
+    let number = cell.strip_suffix('%').unwrap_or(cell).parse::<serde_json::Number>();
+    number.ok().filter(|_| !cell.contains(['e', 'E'])).map_or_else(|| cell.into(), Into::into)
 }
 
 /// An error from an earlier run of a unit is not the cause of this failure. A service's first lines can reach the
@@ -62,17 +126,16 @@ fn last_run(journal: &str) -> &str {
     last(&journal[..started], &ends).and_then(|end| journal[end..].split_once('\n')).map_or(journal, |(_, run)| run)
 }
 
-/// Of a Kubernetes quantity.
-fn bytes_of(quantity: &str) -> Option<u64> {
-    let (number, unit) = quantity.split_at(quantity.find(char::is_alphabetic).unwrap_or(quantity.len()));
-    let power =
-        ["", "K", "M", "G", "T"].iter().position(|known| unit.trim_end_matches('i').replace('k', "K") == *known)?;
-    let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };
-    Some((number.parse::<f64>().ok()? * base.powi(power as i32)) as u64)
-}
-
-fn regex(pattern: &str) -> Result<Regex, Error> {
-    Regex::new(&format!("(?m){pattern}")).map_err(|error| Error::new(ErrorKind::SyntaxError, text::regex_fault(&error)))
+fn regex(pattern: &str) -> Result<Arc<Regex>, Error> {
+    static KEPT: LazyLock<Mutex<LruCache<String, Arc<Regex>>>> = LazyLock::new(|| LruCache::new(KEPT_PATTERNS).into());
+    let kept = || KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(regex) = kept().get(pattern) {
+        return Ok(regex.clone());
+    }
+    let regex = Regex::new(&format!("(?m){pattern}")).map(Arc::new);
+    let regex = regex.map_err(|error| Error::new(ErrorKind::SyntaxError, text::regex_fault(&error)))?;
+    kept().put(pattern.into(), regex.clone());
+    Ok(regex)
 }
 
 #[cfg(test)]
@@ -92,9 +155,15 @@ mod tests {
     }
 
     #[test]
-    fn quantities_are_read_as_kubernetes_reads_them() {
-        let read = ["32Mi", "1.5Gi", "2k", "1G", "64", "100m", ""].map(bytes_of);
-        assert_eq!(read, [Some(32 << 20), Some(3 << 29), Some(2000), Some(1_000_000_000), Some(64), None, None]);
+    fn fields_and_rows_give_numbers_where_they_can() {
+        let read =
+            fields("Result=a=b c\r\nMemTotal:    64 kB\n# Memory\nSystem time  : 0.5 s\nUptime\t7\nnr 2\nnr 3\n");
+        assert_eq!(
+            json!(read),
+            json!({"Result": "a=b c", "MemTotal": 65536, "#": "Memory", "System time": "0.5 s", "Uptime": 7, "nr": 2})
+        );
+        let found = rows("a 1\nb\n", &regex(r"^(?<name>\w)(?: (?<n>\d))?$").unwrap());
+        assert_eq!(json!(found), json!([{"name": "a", "n": 1}, {"name": "b"}]));
     }
 
     #[test]

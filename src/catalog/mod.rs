@@ -1,12 +1,15 @@
 //! The config, rules and playbooks: loaded and checked once, and pure from then on.
 
+mod assessment;
 mod built_in;
 pub mod config;
 mod cron;
+mod examination;
 mod filters;
 mod inventory;
 mod load;
 mod loader;
+mod needs;
 pub mod operation;
 mod playbook;
 mod playbook_check;
@@ -26,11 +29,13 @@ use std::{fmt, path::PathBuf, sync::Arc};
 use indexmap::IndexMap;
 use serde::Serialize;
 
+pub use assessment::{Assessment, Finding};
 pub use built_in::source as built_in_playbook;
 pub use config::{Config, Role};
+pub use examination::{Examination, Hindrance};
 pub use load::load_policy;
 pub use operation::Operation;
-pub use playbook::{Assessment, Finding, Playbook, ProbeOutputs, TargetKind};
+pub use playbook::{Playbook, TargetKind};
 pub use route::{Miss, Route};
 pub use rule::{Autonomy, Lull, OpenWindow, Rule, Schedule, Settings};
 pub use secret::Secret;

@@ -232,11 +232,7 @@ impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut call = |tool: &str, arguments: Value| {
             let given = arguments.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-            let given: String = given
-                .map(|(name, value)| {
-                    format!(" {name}={}", value.as_str().map_or_else(|| value.to_string(), Into::into))
-                })
-                .collect();
+            let given: String = given.map(|(name, value)| format!(" {name}={}", text::plain(value))).collect();
             write!(f, "{tool}{given}")
         };
         match self {

@@ -1,10 +1,18 @@
 //! Finds a playbook's mistakes before an alert does.
 
+use std::{fmt, sync::Arc};
+
+use minijinja::{
+    Value,
+    value::{Object, ObjectRepr, Serde},
+};
+
 use super::{
     Operation,
-    playbook::{Playbook, ProbeOutputs, TargetKind},
+    needs::Needs,
+    playbook::{Playbook, TargetKind},
     step_template::StepTemplate,
-    template::{self, Context, Form, ProbeOutput, Renderer, VARIABLES},
+    template::{self, Form, ProbeOutput, Renderer, Sudo, VARIABLES},
     yaml::Document,
 };
 use crate::{
@@ -14,13 +22,21 @@ use crate::{
 };
 
 const MAX_PROBES: usize = 32;
+const MAX_VALUES: usize = 128;
 /// A label may hold any of these kinds of value. A command is at fault only if it fails with them all.
 const SAMPLES: [&str; 4] = ["sample", "1", "localhost", "/var/log/sample"];
 
 pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, document: &mut Document) {
     let probes: Vec<_> = playbook.probes.keys().map(String::as_str).collect();
-    let mut checker = Checker { kind: playbook.target, policy, redactor, probes: &[], document };
+    let values: Vec<_> = playbook.values.keys().map(String::as_str).collect();
+    let mut checker = Checker { kind: playbook.target, policy, redactor, probes: &probes, values: &values, document };
+    let mut needs = Needs::of(playbook);
     checker.optional("title", &playbook.title, Form::Text, Level::Deny);
+    if let Some(probe) = playbook.title.iter().flat_map(|title| needs.probes([(title.as_str(), Form::Text)])).next() {
+        let message = format!("the title is written before the probe `{probe}` runs");
+        checker.document.note("title", message, "use only the alert and the target");
+    }
+    let runnable = needs.waves().concat();
     for (index, (name, source)) in playbook.probes.iter().enumerate() {
         let at = format!("probes.{name}");
         if index == MAX_PROBES {
@@ -30,21 +46,36 @@ pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, d
                 "leave the rest to the model",
             );
         }
-        if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        if !runnable.contains(&name.as_str()) {
             checker.document.note(
                 &at,
-                format!("a template cannot refer to a probe called `{name}`"),
-                "use letters, digits and `_`",
+                "it waits for probes that wait for each other, or for itself",
+                "break the circle",
             );
         }
-        checker.probes = &probes[..index];
+        checker.name(&at, "probe", name);
         checker.step(&at, source, Level::Allow);
     }
-    checker.probes = &probes;
+    for (index, (name, source)) in playbook.values.iter().enumerate() {
+        let at = format!("values.{name}");
+        if index == MAX_VALUES {
+            checker.document.note(&at, format!("a playbook has at most {MAX_VALUES} values"), "split it in two");
+            return;
+        }
+        if VARIABLES.contains(&name.as_str())
+            || template::names(name, Form::Expression).is_ok_and(|names| names.is_empty())
+        {
+            checker.document.note(&at, format!("`{name}` already means something in a template"), "rename it");
+        } else if needs.values([(source.as_str(), Form::Expression)]).contains(&name.as_str()) {
+            checker.document.note(&at, format!("`{name}` is worked out from itself"), "break the circle");
+        }
+        checker.name(&at, "value", name);
+        checker.template(&at, source, Form::Expression, Level::Deny);
+    }
     checker.optional("prompt", &playbook.prompt, Form::Text, Level::Deny);
     for (index, finding) in playbook.findings.iter().enumerate() {
         let at = format!("findings[{index}]");
-        checker.template(&format!("{at}.when"), &finding.when, Form::Condition, Level::Deny);
+        checker.template(&format!("{at}.when"), &finding.when, Form::Expression, Level::Deny);
         checker.template(&format!("{at}.say"), &finding.say, Form::Text, Level::Deny);
         checker.optional(&format!("{at}.quote"), &finding.quote, Form::Text, Level::Deny);
         checker.optional(&format!("{at}.next"), &finding.next, Form::Text, Level::Deny);
@@ -86,12 +117,40 @@ struct Checker<'a> {
     kind: TargetKind,
     policy: &'a Policy,
     redactor: &'a Redactor,
-    /// The probes that the template in hand may use.
     probes: &'a [&'a str],
+    values: &'a [&'a str],
     document: &'a mut Document,
 }
 
+/// Stands for a value, and for each of its fields.
+#[derive(Debug)]
+struct Sample(&'static str);
+
+impl Object for Sample {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, _: &Value) -> Option<Value> {
+        Some(Value::from_dyn_object(self.clone()))
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
 impl Checker<'_> {
+    fn name(&mut self, at: &str, kind: &str, name: &str) {
+        if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            self.document.note(
+                at,
+                format!("a template cannot refer to a {kind} called `{name}`"),
+                "use letters, digits and `_`",
+            );
+        }
+    }
+
     fn optional(&mut self, at: &str, source: &Option<String>, form: Form, at_most: Level) {
         source.iter().for_each(|source| self.template(at, source, form, at_most));
     }
@@ -132,7 +191,7 @@ impl Checker<'_> {
 
     fn names(&self, source: &str, form: Form) -> Result<(), (String, String)> {
         let syntax = match form {
-            Form::Condition => "write an expression with no braces, like \"'oom' in probes.log.stdout\"",
+            Form::Expression => "write an expression with no braces, like \"'oom' in probes.log.stdout\"",
             Form::Text | Form::Command | Form::Query => {
                 "write a value like {{ labels.name }}; put literal braces in {% raw %}…{% endraw %}"
             }
@@ -146,7 +205,9 @@ impl Checker<'_> {
             };
             let mut parts = name.split('.');
             let root = parts.next().unwrap_or_default();
-            unknown(root, &VARIABLES)?;
+            if !self.document.is_damaged("values") {
+                unknown(root, &[&VARIABLES, self.values].concat())?;
+            }
             if root == "target" {
                 parts.next().map_or(Ok(()), |part| unknown(part, &["kind", "name", "namespace", "cluster"]))?;
             } else if root == "probes" && !self.document.is_damaged("probes") {
@@ -165,21 +226,21 @@ impl Checker<'_> {
                 template::keys_of(map, source, form).into_iter().map(|key| (key, sample.into())).collect()
             };
             let output = ProbeOutput { stdout: sample.into(), ..ProbeOutput::default() };
-            let probes: ProbeOutputs = self.probes.iter().map(|name| (name.to_string(), output.clone())).collect();
-            let (labels, annotations) = (filled("labels"), filled("annotations"));
-            let render = Renderer::new(&Context {
-                labels: &labels,
-                annotations: &annotations,
-                host: "localhost",
-                target: &filled("target"),
-                probes: &probes,
-                found: false,
-            });
+            let probes: indexmap::IndexMap<_, _> = self.probes.iter().map(|name| (name, &output)).collect();
+            let labels = filled("labels");
+            let mut render = Renderer::of_labels(&labels);
+            self.values.iter().for_each(|name| render.set(name, Value::from_object(Sample(sample))));
+            render.set("annotations", Serde(filled("annotations")));
+            render.set("target", Serde(filled("target")));
+            render.set("host", "localhost");
+            render.set("probes", Serde(probes));
+            render.set("found", false);
+            render.set("sudo", Value::from_object(Sudo(true)));
             let rendered = match form {
                 Form::Command => render.command(source),
                 Form::Query => render.query(source).map(|_| String::new()),
                 Form::Text => render.text(source).map(|_| String::new()),
-                Form::Condition => render.condition(source).map(|_| String::new()),
+                Form::Expression => render.expression(source).map(|_| String::new()),
             };
             match rendered {
                 Err(error) if error.always => {

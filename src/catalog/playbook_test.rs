@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Config, Place, Playbook, ProbeOutput, ProbeOutputs, Site,
+    Config, Examination, Hindrance, Place, Playbook, ProbeOutput, Site,
     config::{Cluster, Host},
     playbook::TargetKind,
     yaml::{Document, OneOrMany, one_or_many},
@@ -110,11 +110,6 @@ impl PlaybookTest {
         let mut alert = Alert { annotations: self.annotations.clone(), ..Alert::firing(self.labels.clone()) };
         alert.labels.entry("alertname".into()).or_insert("Test".into());
         let fail = |key: &str, message: String| Err((key.into(), message, "correct the playbook, or the test".into()));
-        let outputs: ProbeOutputs = self
-            .probes
-            .iter()
-            .map(|(name, printed)| (name.clone(), printed.as_a_playbook_sees_it(site.redactor)))
-            .collect();
         if self.probes.is_empty() && !playbook.probes.is_empty() {
             return Err((
                 String::new(),
@@ -122,19 +117,21 @@ impl PlaybookTest {
                 "add `probes`".into(),
             ));
         }
-        for name in self.probes.keys() {
-            let key = format!(".probes.{name}");
-            if !playbook.probes.contains_key(name) {
-                let fix = text::suggest(name, playbook.probes.keys().map(String::as_str));
-                return Err((key, format!("there is no probe `{name}`"), fix));
-            }
-            match playbook.probe(name, &alert, site, &outputs) {
-                Ok(Some(_)) => {}
-                Ok(None) => return fail(&key, format!("the probe `{name}` is left out for this alert")),
-                Err(why) => return fail(&key, format!("the probe `{name}` would not run: {why}")),
+        if let Some(name) = self.probes.keys().find(|name| !playbook.probes.contains_key(*name)) {
+            let fix = text::suggest(name, playbook.probes.keys().map(String::as_str));
+            return Err((format!(".probes.{name}"), format!("there is no probe `{name}`"), fix));
+        }
+        let mut examination = Examination::new(playbook, &alert, site);
+        for name in examination.waves().concat() {
+            let key = if self.probes.contains_key(name) { format!(".probes.{name}") } else { String::new() };
+            match (examination.probe(name), self.probes.get(name)) {
+                (Ok(Some(_)), Some(printed)) => examination.record(name, printed.as_a_playbook_sees_it(site.redactor)),
+                (Ok(_) | Err(Hindrance::NoResult(_)), None) => {}
+                (Ok(None), Some(_)) => return fail(&key, format!("the probe `{name}` is left out for this alert")),
+                (Err(why), _) => return fail(&key, format!("the probe `{name}` would not run: {why}")),
             }
         }
-        let assessment = playbook.assess(&alert, site, &outputs);
+        let assessment = examination.assess();
         if let Some(fault) = assessment.faults.first() {
             return fail("", fault.clone());
         }

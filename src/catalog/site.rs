@@ -86,6 +86,11 @@ impl Site<'_> {
         fields.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
 
+    /// Whether a probe may try `sudo -n`. An account that is kept for reads is meant to have none.
+    pub(super) fn reads_with_sudo(&self) -> bool {
+        matches!(self.place, Place::Host(_, host) if host.sudo && host.ssh.as_ref().is_none_or(|ssh| ssh.reads.is_none()))
+    }
+
     pub fn withholds(&self, from: Reader) -> bool {
         match self.place {
             Place::Nowhere => false,
@@ -114,6 +119,9 @@ impl Site<'_> {
             }
             (Place::Cluster(..), Operation::Get(_) | Operation::Logs(_) | Operation::Ready { .. }) => {
                 Some(Verdict::allow())
+            }
+            (Place::Cluster(Object { kind, .. }, _), _) if kind.is_only_read() => {
+                Some(Verdict::deny(format!("the session of a {} only reads", kind.as_str())))
             }
             // Whoever may run anything in a pod can change it, so even a read there needs the right to.
             (Place::Cluster(_, cluster), _) if !cluster.changes => Some(Verdict::deny(format!(

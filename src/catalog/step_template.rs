@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     Operation,
     operation::QUERY_TOOLS,
-    template::{self, Form, Renderer},
+    template::{Form, Renderer},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -38,17 +38,12 @@ impl StepTemplate {
         }
     }
 
-    /// The probes whose output it uses.
-    pub(super) fn needs(&self) -> Vec<String> {
-        self.sources().into_iter().flat_map(|(source, form)| template::keys_of("probes", source, form)).collect()
-    }
-
     /// `Ok(None)` for a command that renders to nothing.
     pub(super) fn render(&self, render: &Renderer) -> Result<Option<Operation>, String> {
         self.with_values(|source, form| match form {
             Form::Command => render.command(source).map_err(|error| error.to_string()),
             Form::Query => render.query(source).map_err(|error| error.to_string()),
-            Form::Text | Form::Condition => render.text(source).map_err(|error| error.to_string()),
+            Form::Text | Form::Expression => render.text(source).map_err(|error| error.to_string()),
         })
     }
 
@@ -79,6 +74,10 @@ impl StepTemplate {
             Some(source) => Ok((name.clone(), fill(source, form_of(tool, name))?.into())),
             None => Ok((name.clone(), value.clone())),
         };
-        Operation::from_tool(tool, arguments.iter().map(argument).collect::<Result<Vec<_>, _>>()?).map(Some)
+        let arguments = arguments.iter().map(argument).collect::<Result<Vec<(_, Value)>, _>>()?;
+        if arguments.iter().any(|(name, value)| name == "command" && value == "") {
+            return Ok(None);
+        }
+        Operation::from_tool(tool, arguments).map(Some)
     }
 }

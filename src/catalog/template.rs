@@ -1,30 +1,44 @@
 //! The minijinja behind playbooks.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, value::Serde};
+use minijinja::{
+    Environment, Error, ErrorKind, UndefinedBehavior, Value,
+    value::{Object, ObjectRepr, Serde},
+};
+use regex::Regex;
 use serde::Serialize;
 
 use super::{filters, query};
-use crate::{alert::Labels, policy::shell};
+use crate::{alert::Labels, policy::shell, text::fixed_regex};
 
 /// Enough for a loop over every line of the longest output that is kept.
 const FUEL: u64 = 20_000_000;
 
-/// What a template can use.
-#[derive(Serialize)]
-pub struct Context<'a, 'b> {
-    pub labels: &'a Labels,
-    pub annotations: &'a Labels,
-    pub host: &'b str,
-    /// Its `kind` and `name`; and in a cluster, its `namespace` and `cluster`.
-    pub target: &'b Labels,
-    pub probes: &'b BTreeMap<String, ProbeOutput>,
-    /// Whether an earlier finding applied.
-    pub found: bool,
-}
+/// What every template of a playbook can use, beside its values.
+pub const VARIABLES: [&str; 7] = ["labels", "annotations", "host", "target", "probes", "found", "sudo"];
 
-pub const VARIABLES: [&str; 6] = ["labels", "annotations", "host", "target", "probes", "found"];
+/// `sudo -n` where a read may use it, and otherwise nothing. It is the one value that is not placed as a word.
+#[derive(Debug)]
+pub struct Sudo(pub bool);
+
+impl Object for Sudo {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn is_true(self: &Arc<Self>) -> bool {
+        self.0
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.0 { "sudo -n" } else { "" })
+    }
+}
 
 /// A probe that ran to its end.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -40,7 +54,7 @@ pub enum Form {
     Command,
     /// PromQL or LogQL.
     Query,
-    Condition,
+    Expression,
 }
 
 static TEXT: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -60,6 +74,9 @@ fn marking(mark: fn(&str) -> Result<String, String>) -> Environment<'static> {
     let mut environment = TEXT.clone();
     environment.set_formatter(move |output, _, value| {
         let text = if value.is_undefined() || value.is_none() { String::new() } else { value.to_string() };
+        if value.downcast_object_ref::<Sudo>().is_some() {
+            return Ok(output.write_str(&text)?);
+        }
         Ok(output.write_str(&mark(&text).map_err(|why| Error::new(ErrorKind::InvalidOperation, why))?)?)
     });
     environment
@@ -67,8 +84,11 @@ fn marking(mark: fn(&str) -> Result<String, String>) -> Environment<'static> {
 
 /// The dotted names that a template uses, such as `probes.log.stdout`.
 pub fn names(source: &str, form: Form) -> Result<Vec<String>, Error> {
+    // minijinja overlooks the names in front of a slice, and sees those in front of an index.
+    static SLICE: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"\[([\w .+-]*):([\w .+-]*)(?::[\w -]*)?\]"));
+    let source = &*SLICE.replace_all(source, "[(0, $1)][(0, $2)]");
     let names = match form {
-        Form::Condition => TEXT.compile_expression_owned(source.to_owned())?.undeclared_variables(true),
+        Form::Expression => TEXT.compile_expression_owned(source.to_owned())?.undeclared_variables(true),
         Form::Text | Form::Command | Form::Query => TEXT.template_from_str(source)?.undeclared_variables(true),
     };
     let is_global = |name: &String| TEXT.globals().any(|(global, _)| global == name);
@@ -94,42 +114,45 @@ pub struct RenderError {
 /// A context, converted once for many templates.
 pub struct Renderer<'a> {
     labels: &'a Labels,
-    context: Value,
+    context: BTreeMap<String, Value>,
 }
 
 impl<'a> Renderer<'a> {
-    pub fn new(context: &Context<'a, '_>) -> Self {
-        Self { labels: context.labels, context: Serde(context).into() }
+    pub fn of_labels(labels: &'a Labels) -> Self {
+        Self { labels, context: BTreeMap::from([("labels".into(), Serde(labels).into())]) }
     }
 
-    pub fn of_labels(labels: &'a Labels) -> Self {
-        Self { labels, context: Serde(BTreeMap::from([("labels", labels)])).into() }
+    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
+        self.context.insert(name.into(), value.into());
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.context.contains_key(name)
     }
 
     pub fn text(&self, source: &str) -> Result<String, RenderError> {
-        let rendered = TEXT.render_str(source, self.context.clone());
+        let rendered = TEXT.render_str(source, Value::from(self.context.clone()));
         rendered.map(|text| text.trim().into()).map_err(|error| self.explain(&error, source, Form::Text))
     }
 
     pub fn command(&self, source: &str) -> Result<String, RenderError> {
         let rendered = COMMAND
-            .render_str(source, self.context.clone())
+            .render_str(source, Value::from(self.context.clone()))
             .map_err(|error| self.explain(&error, source, Form::Command))?;
         shell::fill(rendered.trim()).map_err(|error| RenderError { message: error.to_string(), always: false })
     }
 
     pub fn query(&self, source: &str) -> Result<String, RenderError> {
         let rendered = QUERY
-            .render_str(source, self.context.clone())
+            .render_str(source, Value::from(self.context.clone()))
             .map_err(|error| self.explain(&error, source, Form::Query))?;
         query::fill(rendered.trim()).map_err(|message| RenderError { message, always: false })
     }
 
-    pub fn condition(&self, source: &str) -> Result<bool, RenderError> {
-        let value = TEXT
-            .compile_expression_owned(source.to_owned())
-            .and_then(|expression| expression.eval(self.context.clone()));
-        value.map(|value| value.is_true()).map_err(|error| self.explain(&error, source, Form::Condition))
+    pub fn expression(&self, source: &str) -> Result<Value, RenderError> {
+        TEXT.compile_expression_owned(source.to_owned())
+            .and_then(|expression| expression.eval(Value::from(self.context.clone())))
+            .map_err(|error| self.explain(&error, source, Form::Expression))
     }
 
     fn explain(&self, error: &Error, source: &str, form: Form) -> RenderError {
@@ -148,4 +171,15 @@ impl<'a> Renderer<'a> {
 
 pub fn describe(error: &Error) -> String {
     error.detail().map_or_else(|| error.kind().to_string(), Into::into)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_sliced_is_among_the_names() {
+        let names = names("(probes.log.stdout | lines)[-3:] + rest[:last]", Form::Expression).unwrap();
+        assert_eq!(names, ["last", "probes.log.stdout", "rest"]);
+    }
 }

@@ -7,7 +7,10 @@ use crate::{
     alert::Target,
     catalog::{Assessment, Config},
     period::Period,
-    session::{ApprovalId, Case, Change, Ending, Exit, Outcome, Phase, Proposer, Report, Session, SessionId, State},
+    session::{
+        ApprovalId, Case, Change, Ending, Exit, Outcome, Phase, Proposer, Report, Session, SessionId, State,
+        without_twins,
+    },
     text,
 };
 
@@ -253,11 +256,8 @@ fn change_rows(change: &Change, ending: Option<&Ending>) -> Vec<Row> {
 fn other_alerts(session: &Session) -> Vec<Row> {
     let Some(leading) = session.leading_case().map(|case| &case.opening) else { return Vec::new() };
     let twins = session.cases.iter().filter(|case| case.opening.is_twin_of(leading)).count();
-    let is_news = |(index, case): &(usize, &Case)| {
-        let shown = session.cases[..*index].iter().map(|earlier| &earlier.opening).chain([leading]);
-        case.opening.id != leading.id && !shown.into_iter().any(|shown| shown.is_twin_of(&case.opening))
-    };
-    let others: Vec<_> = session.cases.iter().enumerate().filter(is_news).collect();
+    let is_news = |(_, case): &(usize, &Case)| case.opening.id != leading.id && !leading.is_twin_of(&case.opening);
+    let others: Vec<_> = without_twins(session.cases.iter().enumerate()).filter(is_news).collect();
     let mut rows: Vec<_> = (others.iter().take(MAX_OTHER_ALERTS))
         .map(|(index, case)| {
             let finding = case.assessment.as_ref().and_then(Assessment::leading).map(|finding| finding.say.as_str());

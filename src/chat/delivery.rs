@@ -109,7 +109,11 @@ impl Delivery {
 
     /// It is tried once, since an approval may be waiting behind it.
     async fn post_chart(&self, message: &str, title: &str, chart: &Chart) -> Result<(), ChatError> {
-        let posted = async { Ok(self.chat.attach(message, title, picture::png(chart)?).await?) };
+        let chart = chart.clone();
+        let posted = async {
+            let png = tokio::task::spawn_blocking(move || picture::png(&chart)).await??;
+            Ok(self.chat.attach(message, title, png).await?)
+        };
         posted.await.map_err(|error: anyhow::Error| ChatError::Refused(format!("the chart was left out: {error}")))
     }
 

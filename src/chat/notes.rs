@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::{
     catalog::Assessment,
     session::{
-        Case, CaseOpening, Change, Chart, Ending, Event, Evidence, Exit, Gate, Outcome, Phase, Probe, Proposal,
+        self, CaseOpening, Change, Chart, Ending, Event, Evidence, Exit, Gate, Outcome, Phase, Probe, Proposal,
         Reading, Record, Session, SessionId, Step, Verification,
     },
     text,
@@ -117,9 +117,7 @@ fn repetition(session: &Session, event: &Event) -> usize {
     };
     let Some(opening) = opening else { return 0 };
     let before = cases.iter().take_while(|case| case.opening.id != opening.id && !case.opening.is_twin_of(opening));
-    let is_first =
-        |(index, case): &(usize, &Case)| !cases[..*index].iter().any(|other| other.opening.is_twin_of(&case.opening));
-    before.enumerate().filter(is_first).take(IN_FULL + 1).count().max(if reopenings >= IN_FULL {
+    session::without_twins(before.enumerate()).take(IN_FULL + 1).count().max(if reopenings >= IN_FULL {
         IN_FULL + 1
     } else {
         0

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Global, playbooks, render, show};
 use crate::{
     alert::{Alert, Labels, Target},
-    catalog::{Catalog, Settings, TargetKind},
+    catalog::{Catalog, Examination, Settings, TargetKind},
     chat::{self, Card},
     session::{AlertId, CaseOpening, Event, Exit, Probe, Record, Session, SessionId, Start},
     tools::{Lookup, Tools},
@@ -63,7 +63,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let probes =
         runs.iter().map(|run| Probe { name: run.name.clone(), step: run.ran.as_step(&run.command, &catalog.redactor) });
 
-    let (title, hold) = (playbook.title(&alert, &site), catalog.config.defaults.hold());
+    let (title, hold) = (Examination::new(playbook, &alert, &site).title(), catalog.config.defaults.hold());
     let case = CaseOpening {
         id: AlertId::new(0, 0),
         title,

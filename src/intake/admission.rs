@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     alert::{Kind, Reason, ReasonKind, Target},
-    catalog::{Playbook, Rule, Settings},
+    catalog::{Examination, Playbook, Rule, Settings},
     loaded::Loaded,
     period::Period,
     session::{AlertId, CaseOpening, Event, MAX_CASES, Outcome, Session, SessionId},
@@ -191,7 +191,7 @@ impl<'a> Admission<'a> {
                 .loaded
                 .catalog
                 .site(&arrival.target)
-                .map(|site| playbook.title(&alert, &site))
+                .map(|site| Examination::new(playbook, &alert, &site).title())
                 .unwrap_or_default(),
             rule: rule.name.clone(),
             playbook: Arc::clone(playbook),

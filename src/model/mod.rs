@@ -136,7 +136,7 @@ fn number(value: &Value) -> u64 {
 
 /// They should be JSON in a string, and some servers give the object itself.
 fn arguments(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
+    crate::text::plain(value)
 }
 
 /// Without the thinking that local servers leave in it.

@@ -29,6 +29,9 @@ pub struct PathLists {
     disks: Vec<String>,
 }
 
+/// They look like one, and are harmless.
+const NO_DEVICES: [&str; 2] = ["/dev/null", "/proc/net/dev"];
+
 #[derive(Clone, Default)]
 pub struct Paths {
     credentials: Vec<Pattern>,
@@ -150,7 +153,10 @@ impl Paths {
             || (!open && !public && self.credentials.iter().any(|pattern| pattern.covers(&path, fits)))
         {
             Verdict::ask(format!("`{text}` could match a file of credentials; name the files, or their ending"))
-        } else if !open && text != "/dev/null" && self.doubtful.iter().any(|pattern| pattern.covers(&path, fits)) {
+        } else if !open
+            && !NO_DEVICES.contains(&text.as_str())
+            && self.doubtful.iter().any(|pattern| pattern.covers(&path, fits))
+        {
             Verdict::ask(format!("`{text}` may lead to a device or to secrets"))
         } else {
             Verdict::allow()

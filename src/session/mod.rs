@@ -203,7 +203,7 @@ impl Outcome {
 }
 
 /// The first of each set of twins stands for the rest.
-fn without_twins<'a>(
+pub fn without_twins<'a>(
     cases: impl Iterator<Item = (usize, &'a Case)> + Clone,
 ) -> impl Iterator<Item = (usize, &'a Case)> + Clone {
     cases.clone().filter(move |(index, case)| {

@@ -91,7 +91,7 @@ impl Alertmanager {
 
     /// Of the alerts with this name.
     pub async fn suppressed(&self, alertname: &str) -> Result<HashMap<Fingerprint, Suppression>, String> {
-        let quoted = alertname.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        let quoted = text::escape_quotes(alertname).replace('\n', r"\n");
         let query = [("active", "false"), ("unprocessed", "false"), ("filter", &format!("alertname=\"{quoted}\""))];
         let alerts: Vec<WireAlert> = send(self.request(Method::GET, "api/v2/alerts")?.query(&query)).await?;
         Ok(alerts.into_iter().map(|alert| (alert.fingerprint, alert.status)).collect())
@@ -129,10 +129,7 @@ async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, String>
     let response = request.send().await.map_err(http::describe)?;
     let (status, body) = (response.status(), http::body(response).await?);
     if !status.is_success() {
-        return Err(format!(
-            "it answered HTTP {status}: {}",
-            text::clip(&text::one_line(&String::from_utf8_lossy(&body)), 200)
-        ));
+        return Err(format!("it answered HTTP {status}: {}", text::first_words(&String::from_utf8_lossy(&body))));
     }
     serde_json::from_slice(&body).map_err(|_| "its answer is not Alertmanager's; check `alertmanager.url`".into())
 }

@@ -205,6 +205,22 @@ fn redacted(mut exit: Exit, redactor: &Redactor) -> Exit {
     exit
 }
 
+/// The line in which sudo refused.
+fn words_of_sudo(output: &Output) -> Option<&str> {
+    const SIGNS: [&str; 7] = [
+        "a password is required",
+        "a terminal is required",
+        "is not in the sudoers",
+        "is not allowed to",
+        "sudo: not found",
+        "sudo: command not found",
+        "no new privileges",
+    ];
+    output.stderr.lines().find(|line| {
+        (line.contains("sudo") || line.starts_with("Sorry, user")) && SIGNS.iter().any(|sign| line.contains(sign))
+    })
+}
+
 fn sudo_refusal(
     name: &HostName,
     host: &Host,
@@ -213,18 +229,8 @@ fn sudo_refusal(
     exit: &Exit,
     output: &Output,
 ) -> Option<Exit> {
-    const SIGNS: [&str; 6] = [
-        "a password is required",
-        "a terminal is required",
-        "is not in the sudoers",
-        "is not allowed to",
-        "sudo: not found",
-        "no new privileges",
-    ];
-    let failed_under_sudo = command.starts_with("sudo ") && matches!(exit, Exit::Status(1 | 127));
-    let said = output.stderr.lines().filter(|_| failed_under_sudo).find(|line| {
-        (line.contains("sudo") || line.starts_with("Sorry, user")) && SIGNS.iter().any(|sign| line.contains(sign))
-    })?;
+    let said =
+        words_of_sudo(output).filter(|_| command.starts_with("sudo ") && matches!(exit, Exit::Status(1 | 127)))?;
     let user = host.ssh.as_ref().map_or("stanch's user", |ssh| ssh::user(ssh, purpose));
     let advice = format!(
         "sudo on {name} refused ({said}). Give {user} a NOPASSWD line for this command in sudoers, or run it yourself."

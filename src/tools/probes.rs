@@ -2,10 +2,10 @@
 
 use futures_util::future::join_all;
 
-use super::{Job, Purpose, Ran, Tools, Watch};
+use super::{Job, Purpose, Ran, Tools, Watch, words_of_sudo};
 use crate::{
     alert::Alert,
-    catalog::{Assessment, Playbook, ProbeOutput, ProbeOutputs, Site},
+    catalog::{Assessment, Examination, Hindrance, Operation, Playbook, ProbeOutput, Site},
     session::Exit,
     store::Output,
 };
@@ -40,28 +40,51 @@ impl Tools {
     }
 
     pub async fn examine(&self, playbook: &Playbook, alert: &Alert, site: &Site<'_>) -> (Vec<ProbeRun>, Assessment) {
-        let (mut runs, mut outputs, timeout) = (Vec::new(), ProbeOutputs::new(), site.config.limits.read_timeout);
-        for wave in playbook.waves() {
-            let run = async |name: &str| match playbook.probe(name, alert, site, &outputs).transpose()? {
-                Ok(command) => Some(ProbeRun {
-                    name: name.into(),
-                    ran: self
-                        .run(site, &Job { operation: &command, purpose: Purpose::Read, timeout, watch: Watch::Before })
-                        .await,
-                    command: command.to_string(),
-                }),
-                Err(why) => Some(ProbeRun::not_run(name, Exit::Refused(why))),
-            };
-            for run in join_all(wave.iter().map(|name| run(name))).await.into_iter().flatten() {
+        let (mut runs, mut examination) = (Vec::new(), Examination::new(playbook, alert, site));
+        for wave in examination.waves() {
+            let steps: Vec<_> = (wave.into_iter())
+                .filter_map(|name| {
+                    Some((name, examination.probe(name).transpose()?, examination.probe_without_sudo(name)))
+                })
+                .collect();
+            for run in join_all(steps.into_iter().map(|(name, step, plain)| self.probe(site, name, step, plain))).await
+            {
                 if let Ran { exit: Exit::Status(status), output: Output { stdout, stderr }, .. } = &run.ran {
-                    outputs.insert(
-                        run.name.clone(),
+                    examination.record(
+                        &run.name,
                         ProbeOutput { stdout: stdout.clone(), stderr: stderr.clone(), status: *status },
                     );
                 }
                 runs.push(run);
             }
         }
-        (runs, playbook.assess(alert, site, &outputs))
+        (runs, examination.assess())
+    }
+
+    /// `plain` runs instead if sudo refuses, since most reads tell something without it.
+    async fn probe(
+        &self,
+        site: &Site<'_>,
+        name: &str,
+        step: Result<Operation, Hindrance>,
+        plain: Option<Operation>,
+    ) -> ProbeRun {
+        let run = async |operation: &Operation| {
+            let job = Job {
+                operation,
+                purpose: Purpose::Read,
+                timeout: site.config.limits.read_timeout,
+                watch: Watch::Before,
+            };
+            ProbeRun { name: name.into(), ran: self.run(site, &job).await, command: operation.to_string() }
+        };
+        let first = match step {
+            Ok(operation) => run(&operation).await,
+            Err(why) => return ProbeRun::not_run(name, Exit::Refused(why.to_string())),
+        };
+        match plain.filter(|_| words_of_sudo(&first.ran.output).is_some()) {
+            Some(plain) => run(&plain).await,
+            None => first,
+        }
     }
 }

@@ -86,3 +86,47 @@ async fn each_listed_playbook_prints_as_a_file_that_passes_the_check() {
     }
     assert_says(&stanch.cli(&["check"]).await.stdout, &["is sound"]);
 }
+
+#[tokio::test]
+async fn a_value_carries_one_probes_result_to_the_next_and_its_mistakes_are_named() {
+    let stanch = Stanch::new();
+    stanch.write("work/first", "$WORK/second");
+    stanch.write("work/second", "size=7\n");
+    stanch.write_config();
+    let run = async |more: serde_json::Value, arguments: &[&str]| {
+        let mut playbook = serde_json::json!({
+            "name": "chain", "target": "host",
+            "probes": {"second": "cat {{ path }}", "first": "cat $WORK/first", "unused": "{% if false %}id{% endif %}"},
+            "values": {"size": "(probes.second.stdout | fields).size", "path": "probes.first.stdout", "broken": "path | json"},
+            "findings": [{"when": "size > 5 and not probes.unused.stdout", "say": "It is {{ size }}."}],
+        });
+        for (pointer, value) in more.as_object().unwrap() {
+            let (parent, key) = pointer.rsplit_once('/').unwrap();
+            playbook.pointer_mut(parent).unwrap()[key] = value.clone();
+        }
+        stanch.write("playbooks/chain.yaml", &playbook.to_string());
+        let output = stanch.cli(arguments).await;
+        (output.status, output.stdout + &output.stderr)
+    };
+    let (status, said) = run(serde_json::json!({}), &["try", "chain", "localhost"]).await;
+    assert!(status == 0 && said.contains("It is 7."), "{said}");
+    for (pointer, value, command, expected) in [
+        (
+            "/findings/0/quote",
+            "{{ broken }}",
+            "try",
+            "the `quote` of finding 1 was skipped: in the value `broken`: it is not JSON",
+        ),
+        ("/title", "{{ labels.app }}", "try", "the title was skipped: the alert has no label `app`"),
+        ("/title", "{{ size }}", "check", "the title is written before the probe"),
+        ("/values/path", "size", "check", "wait for each other"),
+        ("/values/broken", "broken ~ 1", "check", "`broken` is worked out from itself"),
+        ("/values/host", "1", "check", "`host` already means something"),
+        ("/findings/0/say", "{{ sise }}", "check", "did you mean `size`?"),
+        ("/probes/second", "rm {{ path.name }}", "check", "it must be a read"),
+    ] {
+        let arguments = if command == "try" { &["try", "chain", "localhost"][..] } else { &["check"] };
+        let (status, said) = run(serde_json::json!({pointer: value}), arguments).await;
+        assert!(status == 1 && said.contains(expected), "{pointer}: {said}");
+    }
+}

@@ -7,17 +7,11 @@ use crate::{
     support::{
         daemon::Stanch,
         host::{KeyKind, LabHost},
+        inventory::on_host,
         slack::FakeSlack,
         wait::{free_port, until},
     },
 };
-
-pub fn on_host(host: &LabHost, user: &str) -> Stanch {
-    let mut stanch = Stanch::new();
-    let ssh = json!({"user": user, "port": host.ssh_port, "key": {"file": host.key_file()}, "known_hosts": host.known_hosts_file()});
-    stanch.config["hosts"] = json!([{"match": ["127.0.0.1", "localhost"], "ssh": ssh, "sudo": true}]);
-    stanch
-}
 
 /// Every alert gets one playbook, with these probes, that always proposes `remedy` if there is one.
 pub fn with_playbook(stanch: Stanch, probes: serde_json::Value, remedy: Option<&str>) -> Stanch {

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use crate::{
     fixture::{assert_says, card_saying, thread_saying},
-    hosts::on_host,
     support::{
         daemon::{ALICE, BOB, Stanch, WEBHOOK_TOKEN},
         host::LabHost,
+        inventory::on_host,
         model::{Reply, ScriptedModel},
         monitoring::{Alertmanager, Prometheus},
         slack::FakeSlack,

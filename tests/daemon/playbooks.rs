@@ -4,8 +4,7 @@ use serde_json::json;
 
 use crate::{
     fixture::{assert_says, started},
-    hosts::on_host,
-    support::{daemon::Stanch, host::LabHost},
+    support::{daemon::Stanch, host::LabHost, inventory::on_host},
 };
 
 async fn fail_unit(host: &LabHost, name: &str, service: &str) {
@@ -30,13 +29,13 @@ async fn a_unit_gets_a_restart_only_where_one_can_help() {
 
     fail_unit(&host, "missing.service", "ExecStart=/opt/gone").await;
     let shown = stanch.ends(&unit_alert(&stanch, "missing.service").await, "diagnosed").await;
-    assert_says(&shown, &["its program is missing or not executable", "A restart would fail the same way"]);
+    assert_says(&shown, &["its program /opt/gone is missing or not executable", "A restart would fail the same way"]);
 
     // The pause lets journald see which unit the line came from.
     fail_unit(&host, "port.service", "ExecStart=/bin/sh -c 'echo bind: Address already in use; sleep 0.5; exit 1'")
         .await;
     let shown = stanch.ends(&unit_alert(&stanch, "port.service").await, "diagnosed").await;
-    assert_says(&shown, &["a restart would meet again.\n> ", "Address already in use\n\nNext"]);
+    assert_says(&shown, &["a restart would meet again: bind: Address already in use\n\nNext"]);
 
     let shown = stanch.ends(&unit_alert(&stanch, "nothing.service").await, "diagnosed").await;
     assert_says(&shown, &["There is no unit called nothing.service"]);
@@ -64,24 +63,27 @@ async fn a_unit_past_its_start_limit_is_reset_and_restarted() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./tests/run"]
-async fn a_full_disk_names_its_file_and_only_a_cache_is_offered_for_deletion() {
+async fn a_probe_has_sudo_only_where_the_config_and_the_host_give_it() {
     let host = LabHost::boot().await;
-    let stanch = started(on_host(&host, "stanch")).await;
-    let alert = |mount: &str| json!({"alertname": "HostOutOfDiskSpace", "instance": "localhost", "mountpoint": mount});
-
-    host.mount_small_disk("/srv/data", 20).await;
-    assert_says(&stanch.ends(&stanch.fire(alert("/srv/data")).await, "diagnosed").await, &["is only 0% full now"]);
-    stanch.resolve(alert("/srv/data")).await;
-    host.must("head -c 19M /dev/zero > '/srv/data/debug dump.log'").await;
-    let shown = stanch.ends(&stanch.fire(alert("/srv/data")).await, "diagnosed").await;
-    assert_says(&shown, &["/srv/data is 95% full, and /srv/data/debug dump.log takes 19 MiB of it"]);
-
-    host.mount_small_disk("/var/cache", 20).await;
-    host.must("mkdir -p /var/cache/apt/archives/partial /var/lib/apt/lists/partial /var/lib/dpkg /etc/apt; touch /var/lib/dpkg/status").await;
-    host.must("head -c 19M /dev/zero > /var/cache/apt/archives/big.deb").await;
-    let id = stanch.fire(alert("/var/cache")).await;
-    stanch.approve(&id).await;
-    assert_says(&stanch.ends(&id, "fixed").await, &["downloaded packages take 19 MiB", "sudo -n apt-get clean"]);
+    for (user, sudo, has_a_reader, expected) in [
+        ("stanch", true, false, "root"),
+        ("nosudo", true, false, "nosudo"),
+        ("stanch", false, false, "stanch"),
+        ("stanch", true, true, "stanch"),
+    ] {
+        let mut stanch = on_host(&host, user);
+        stanch.config["hosts"][0]["sudo"] = json!(sudo);
+        if has_a_reader {
+            stanch.config["hosts"][0]["ssh"]["reads"] = json!({"user": user, "key": {"file": host.key_file()}});
+        }
+        stanch.write("playbooks/who.yaml", "{name: who, target: host, probes: {who: '{{ sudo }} whoami | cat'}}");
+        stanch.write_config();
+        let tried = stanch.cli(&["try", "who", "localhost", "--json"]).await.stdout;
+        assert_eq!(
+            serde_json::from_str::<serde_json::Value>(&tried).unwrap()["test"]["probes"]["who"]["stdout"],
+            format!("{expected}\n")
+        );
+    }
 }
 
 #[tokio::test]

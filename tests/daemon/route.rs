@@ -68,6 +68,10 @@ async fn every_well_known_alert_gets_a_rule_and_never_its_exporter() {
             is_a_victims("instance") || is_a_victims("node") || (is_a_victims("pod") && is_a_victims("namespace"));
         assert!(!names_one || line["target"]["kind"] != "none", "{line}");
     }
+    let targeted: Vec<_> = lines.iter().filter(|line| line["target"]["kind"] != "none").collect();
+    let catch_alls = ["built-in-host", "built-in-workload", "built-in-node", "built-in-no-target"];
+    let own = targeted.iter().filter(|line| !catch_alls.iter().any(|rule| line["rule"] == *rule)).count();
+    assert!(own * 100 >= targeted.len() * 90, "only {own} of {} get a playbook of their own", targeted.len());
 }
 
 const RULES: &str = r#"rules:
@@ -175,7 +179,8 @@ async fn check_names_the_mistakes_of_times_targets_and_sources() {
 async fn the_schemas_take_every_shipped_file_and_refuse_a_misspelt_key() {
     let stanch = Stanch::new();
     let folder = |name: &str| {
-        fs::read_dir(format!("{ROOT}/{name}")).unwrap().map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+        let files = fs::read_dir(format!("{ROOT}/{name}")).unwrap().map(|file| file.unwrap().path());
+        files.filter(|file| file.is_file()).map(|file| fs::read_to_string(file).unwrap())
     };
     let configs = [fs::read_to_string(format!("{ROOT}/config/stanch.yaml")).unwrap(), stanch.config.to_string()];
     for (kind, sound, wrong) in [
@@ -183,7 +188,11 @@ async fn the_schemas_take_every_shipped_file_and_refuse_a_misspelt_key() {
         ("rules", folder("rules").chain([RULES.into()]).collect(), "rules: [{name: a, autonomy: always}]"),
         (
             "playbook",
-            folder("playbooks").chain(["{name: a, target: pod}".into()]).collect(),
+            ["", "hosts", "services", "kubernetes"]
+                .iter()
+                .flat_map(|kind| folder(&format!("playbooks/{kind}")))
+                .chain(["{name: a, target: pod}".into()])
+                .collect(),
             "{name: a, target: host, probe: {}}",
         ),
     ] {

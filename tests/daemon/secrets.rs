@@ -6,12 +6,12 @@ use serde_json::json;
 
 use crate::{
     fixture::{alert, assert_says, broken, card_saying, runs, thread_saying},
-    hosts::on_host,
     model::{change, investigate, read, report},
     slack::in_slack,
     support::{
         daemon::{ALICE, WEBHOOK_TOKEN},
         host::LabHost,
+        inventory::on_host,
         model::{Reply, ScriptedModel},
         slack::FakeSlack,
     },

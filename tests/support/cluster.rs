@@ -80,6 +80,22 @@ impl Namespace {
         Output::within(KUBECTL_DEADLINE, &format!("kubectl {args:?}"), running).await
     }
 
+    /// Runs a bash script on this machine, in which `kubectl` is the administrator's, in this namespace.
+    pub async fn sh(&self, script: &str) -> Output {
+        let kubectl = r#"kubectl() { "$KUBECTL" --namespace "$NAMESPACE" "$@"; }"#;
+        let running = tokio::process::Command::new("bash")
+            .args(["-c", &format!("{kubectl}\n{script}")])
+            .env_clear()
+            .envs([("KUBECTL", path_from("STANCH_TEST_KUBECTL")), ("KUBECONFIG", path_from("STANCH_TEST_KUBECONFIG"))])
+            .envs([("NAMESPACE", self.name.as_str()), ("PATH", "/usr/bin")])
+            .env("HOME", self.dir.path())
+            .current_dir(&self.dir)
+            .stdin(Stdio::null())
+            .kill_on_drop(true)
+            .output();
+        Output::within(KUBECTL_DEADLINE, &format!("`{script}`"), running).await
+    }
+
     /// A kubeconfig whose one context, `lab`, holds only a token of that service account, which is made if need be.
     pub async fn service_account_kubeconfig(&self, account: &str) -> PathBuf {
         let made = self.try_kubectl(&["create", "serviceaccount", account]).await;

@@ -9,6 +9,7 @@
 pub mod cluster;
 pub mod daemon;
 pub mod host;
+pub mod inventory;
 mod json;
 pub mod loki;
 pub mod model;

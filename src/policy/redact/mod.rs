@@ -167,6 +167,11 @@ mod tests {
         let redactor = Redactor::new(["our-own-webhook-word"]);
         for (text, expected) in [
             ("DB_PASSWORD=hunter2 next", "DB_PASSWORD=[redacted] next"),
+            (
+                r#"{"token":4711,"secret":null,"password":"x1"}"#,
+                r#"{"token":"[redacted]","secret":null,"password":"[redacted]"}"#,
+            ),
+            (r#""password": 12,ab next"#, r#""password": [redacted] next"#),
             (r#"{"api_key": "a b\"c", "n": 1}"#, r#"{"api_key": "[redacted]", "n": 1}"#),
             ("postgres://shop:p@ss@db:5432/x", "postgres://shop:[redacted]@db:5432/x"),
             ("Authorization: Basic dXNlcjpwYXNz", "Authorization: Basic [redacted]"),

@@ -29,6 +29,8 @@ static HARMLESS_NAME: LazyLock<Regex> = LazyLock::new(|| {
 /// In each, the first group that matched is the secret; without one, the whole match is. None crosses a line.
 fn sources() -> Vec<String> {
     let value = r#"(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|\\"([^"\n]+?)\\"|([^[:space:]"'&,;{\[$\\=][^[:space:]&]*))"#;
+    // Any other bare value runs on to the next space, which would take JSON's punctuation with it.
+    let json_scalar = r#"":[ ]?(-?[0-9][0-9.]*|null|true|false)(?:,[ ]?"|,\r?$|\})"#;
     let start = r"(?-u:\b)";
     let variable = "(?:[A-Z0-9]+_)*(?:PASSWORD|PASSWD|PASS|SECRET|TOKEN|[A-Z0-9]+_KEY)(?:_[A-Z0-9]+)*";
     vec![
@@ -36,7 +38,7 @@ fn sources() -> Vec<String> {
         format!(r#"(?:{start}{variable}=|(?:SetEnv|setenv|_param|ENV) {variable} |\(["']{variable}["'], ?)(?:"([^"\n]+)"|'([^'\n]+)'|([^[:space:]"'\[][^[:space:]]*))"#),
         format!(r#"{SECRET_NAME}" value="([^"\n]+)""#),
         r"stats auth [^[:space:]:]+:([^[:space:]]+)|jdbc:oracle:[a-z]+:[A-Za-z0-9_]+/([^[:space:]@]+)@".into(),
-        format!(r#"{SECRET_NAME}\\?["']?[ \t]*(?:=>|[:=])[ \t]*{value}"#),
+        format!(r#"(?m){SECRET_NAME}(?:{json_scalar}|\\?["']?[ \t]*(?:=>|[:=])[ \t]*{value})"#),
         format!(r#"{SECRET_NAME}\\?",[ ]?\\?"value\\?":[ ]?{value}"#),
         format!(r"{SECRET_NAME}>([^<\n]+)</"),
         format!(
@@ -110,5 +112,6 @@ pub fn blank_secret(found: &Captures, text: &str) -> String {
     if in_a_sentence || NOT_A_SECRET.is_match(secret.as_str()) || HARMLESS_NAME.is_match(before) {
         return whole.as_str().into();
     }
-    format!("{}{MARK}{}", &text[whole.start()..secret.start()], &text[secret.end()..whole.end()])
+    let quote = if before.trim_end().ends_with("\":") && secret.as_str().parse::<f64>().is_ok() { "\"" } else { "" };
+    format!("{}{quote}{MARK}{quote}{}", &text[whole.start()..secret.start()], &text[secret.end()..whole.end()])
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{
     api::{AUTOSCALERS, Api, Failure},
     edit::{self, Mode, digest_of, value_at},
-    json::{Fields, plain},
+    json::Fields,
     preview,
     readiness::{self, LONGEST_HOLD},
     workload::{Workload, is_live, is_ready},
@@ -252,8 +252,9 @@ fn sketch(target: &Object, workload: &Workload, action: &Action) -> Result<Sketc
                 });
                 each.collect::<Vec<_>>().join(", ")
             };
-            let before =
-                in_words(&|bound, resource, _| spec["resources"][bound].get(resource).map_or("none".into(), plain));
+            let before = in_words(&|bound, resource, _| {
+                spec["resources"][bound].get(resource).map_or("none".into(), text::plain)
+            });
             Ok(Sketch {
                 what: format!(
                     "set the resources of {} in {target}: {}",

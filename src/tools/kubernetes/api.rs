@@ -42,6 +42,7 @@ pub const REPLICA_SETS: Resource = resource("apps", "replicasets", "rs");
 pub const REVISIONS: Resource = resource("apps", "controllerrevisions", "controllerrevision");
 pub const JOBS: Resource = resource("batch", "jobs", "job");
 pub const AUTOSCALERS: Resource = resource("autoscaling", "horizontalpodautoscalers", "hpa");
+const QUOTAS: Resource = resource("", "resourcequotas", "quota");
 
 /// All that stanch reads. Secrets and ConfigMaps are not among them.
 pub const READABLE: [Resource; 15] = [
@@ -57,7 +58,7 @@ pub const READABLE: [Resource; 15] = [
     JOBS,
     AUTOSCALERS,
     resource("", "services", "svc"),
-    resource("", "resourcequotas", "quota"),
+    QUOTAS,
     resource("batch", "cronjobs", "cj"),
     resource("policy", "poddisruptionbudgets", "pdb"),
 ];
@@ -71,6 +72,8 @@ impl Resource {
             Kind::DaemonSet => DAEMON_SETS,
             Kind::Job => JOBS,
             Kind::PersistentVolumeClaim => CLAIMS,
+            Kind::HorizontalPodAutoscaler => AUTOSCALERS,
+            Kind::ResourceQuota => QUOTAS,
             Kind::Node => NODES,
         }
     }
@@ -235,7 +238,7 @@ impl Api<'_> {
             let never_sent = error.to_string().contains("(Connect)");
             return if writes && !never_sent { Failure::NoAnswer(advice) } else { Failure::Closed(advice) };
         };
-        let said = text::clip(&text::one_line(&status.message), 400).into_owned();
+        let said = text::first_words(&status.message);
         match status.code {
             401 => Failure::Closed(format!(
                 "The cluster {cluster} does not accept stanch's credentials. Renew those in its `kubeconfig`."

@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
+    allowance,
     api::{NODES, PODS, Resource},
-    json::{Fields, ago, plain},
+    json::{Fields, ago},
     variable::variable,
     workload::{Workload, containers, is_crashing, is_ready, is_well, last_failure, spec_of, specs},
 };
@@ -27,19 +28,21 @@ const MAX_MESSAGE: usize = 300;
 const RECENT: Period = Period::minutes(120);
 
 fn message(text: &str) -> String {
-    if text.is_empty() { String::new() } else { format!(": {}", text::clip(&text::one_line(text), MAX_MESSAGE)) }
+    if text.is_empty() { String::new() } else { format!(": {}", text::first_words(text)) }
 }
 
 /// ` name=value` for each of the fields that is there.
 pub fn pairs(object: &Value, fields: &[(&str, &str)]) -> String {
     let value = |value: &Value| match value.as_object() {
-        Some(map) => map.iter().map(|(name, value)| format!("{name}:{}", plain(value))).collect::<Vec<_>>().join(","),
-        None => plain(value),
+        Some(map) => {
+            map.iter().map(|(name, value)| format!("{name}:{}", text::plain(value))).collect::<Vec<_>>().join(",")
+        }
+        None => text::plain(value),
     };
     let present = fields.iter().filter_map(|(name, pointer)| Some((name, value(object.pointer(pointer)?))));
     present
         .filter(|(_, value)| !value.is_empty())
-        .map(|(name, value)| format!(" {name}={}", text::clip(&value, MAX_MESSAGE)))
+        .map(|(name, value)| format!(" {name}={}", text::words_within(&value, MAX_MESSAGE)))
         .collect()
 }
 
@@ -62,12 +65,14 @@ pub fn headline(resource: Resource, object: &Value) -> String {
             ("wants", "/status/desiredNumberScheduled"),
             ("ready", "/status/numberReady"),
             ("updated", "/status/updatedNumberScheduled"),
+            ("misscheduled", "/status/numberMisscheduled"),
         ],
         "jobs" => &[
             ("active", "/status/active"),
             ("succeeded", "/status/succeeded"),
             ("failed", "/status/failed"),
             ("backoff_limit", "/spec/backoffLimit"),
+            ("suspended", "/spec/suspend"),
         ],
         "cronjobs" => &[
             ("schedule", "/spec/schedule"),
@@ -84,6 +89,7 @@ pub fn headline(resource: Resource, object: &Value) -> String {
             ("cordoned", "/spec/unschedulable"),
             ("cpu", "/status/allocatable/cpu"),
             ("memory", "/status/allocatable/memory"),
+            ("max_pods", "/status/allocatable/pods"),
             ("taints", "/spec/taints"),
         ],
         "services" => &[
@@ -97,6 +103,7 @@ pub fn headline(resource: Resource, object: &Value) -> String {
             ("min", "/spec/minReplicas"),
             ("max", "/spec/maxReplicas"),
             ("now", "/status/currentReplicas"),
+            ("wants", "/status/desiredReplicas"),
         ],
         "poddisruptionbudgets" => &[
             ("healthy", "/status/currentHealthy"),
@@ -127,11 +134,12 @@ pub fn object(resource: Resource, object: &Value) -> Vec<String> {
     };
     let conditions = object.items("/status/conditions").iter().filter(is_trouble).map(|condition| {
         format!(
-            "  condition {}={} {}{}",
+            "  condition {}={} {}{} (since {})",
             condition.text("/type"),
             condition.text("/status"),
             condition.text("/reason"),
-            message(condition.text("/message"))
+            message(condition.text("/message")),
+            ago(condition.time("/lastTransitionTime"))
         )
     });
     let mut lines: Vec<_> =
@@ -159,7 +167,10 @@ fn container_state(pod: &Value, status: &Value) -> String {
         (false, false) => format!(" last restarted {}", ago(last_failure(status))),
     };
     let spec = spec_of(pod, name);
-    let settings = pairs(spec, &[("memory_limit", "/resources/limits/memory"), ("image", "/image")]);
+    let settings = pairs(
+        spec,
+        &[("cpu_limit", "/resources/limits/cpu"), ("memory_limit", "/resources/limits/memory"), ("image", "/image")],
+    );
     let crashing = if is_crashing(status) { " crashing" } else { "" };
     format!(
         "  container {name}{crashing} state={state}{reason} ready={} restarts={}{ending}{settings}{}",
@@ -188,13 +199,16 @@ fn template(pod_spec: &Value) -> Vec<String> {
                 ("port", "/tcpSocket/port"),
                 ("timeout", "/timeoutSeconds"),
                 ("delay", "/initialDelaySeconds"),
+                ("period", "/periodSeconds"),
+                ("failures", "/failureThreshold"),
             ];
             lines.push(format!("  {probe}{}", pairs(&spec[probe], &fields)));
         }
         let variables: Vec<_> =
             spec.items("/env").iter().map(|each| format!("{} is {}", each.text("/name"), variable(each))).collect();
         lines.extend(
-            (!variables.is_empty()).then(|| format!("  env {}", text::clip(&variables.join(", "), 4 * MAX_MESSAGE))),
+            (!variables.is_empty())
+                .then(|| format!("  env {}", text::words_within(&variables.join(", "), 4 * MAX_MESSAGE))),
         );
     }
     lines
@@ -202,8 +216,13 @@ fn template(pod_spec: &Value) -> Vec<String> {
 
 pub fn workload(workload: &Workload) -> Vec<String> {
     let mut lines = object(Resource::of(workload.kind), &workload.object);
+    lines.extend(allowance::lines(workload));
     // What is most telling comes first, since chat and the model see only the two ends of a long output.
-    lines.extend(if workload.kind == Kind::Pod { Vec::new() } else { pods(&workload.pods) });
+    lines.extend(if matches!(workload.kind, Kind::Pod | Kind::ResourceQuota) {
+        Vec::new()
+    } else {
+        pods(&workload.pods)
+    });
     lines.extend(template(if workload.kind == Kind::Pod {
         &workload.object["spec"]
     } else {

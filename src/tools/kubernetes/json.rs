@@ -53,8 +53,3 @@ pub fn ago(time: Option<Timestamp>) -> String {
         format!("{} ago", Period::between(time, Timestamp::now()).rounded())
     })
 }
-
-/// Text without its quotes, and anything else as JSON.
-pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
-}

@@ -1,6 +1,7 @@
 //! The tools for pods, workloads and nodes.
 
 mod action;
+mod allowance;
 mod api;
 mod digest;
 mod edit;

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{
     api::{Api, Failure, PODS, REPLICA_SETS, Resource},
     json::Fields,
+    workload::referred_to,
 };
 use crate::{
     alert::{Kind, Object},
@@ -16,12 +17,7 @@ use crate::{
 
 /// The pod itself, if nothing that stanch knows manages it.
 pub async fn of(api: &Api<'_>, pod: &Object) -> Result<Object, Failure> {
-    let managed_by = |owner: Option<&Value>| {
-        let kind = Kind::NAMESPACED
-            .into_iter()
-            .find(|kind| owner.is_some_and(|owner| owner.text("/kind").eq_ignore_ascii_case(kind.as_str())));
-        kind.zip(owner).map(|(kind, owner)| pod.sibling(kind, owner.text("/name")))
-    };
+    let managed_by = |owner: Option<&Value>| referred_to(owner?, pod);
     let found = match api.find(PODS, &pod.name).await? {
         Some(live) => match live.controller() {
             Some(set) if set["kind"] == "ReplicaSet" => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    json::{Fields, plain},
+    json::Fields,
     variable::{HIDDEN, variable},
 };
 
@@ -48,10 +48,10 @@ fn flatten<'v>(value: &'v Value, path: &str, leaves: &mut Leaves<'v>) {
             drop(leaves.insert(path.into(), (value, HIDDEN.into())))
         }
         // With spaces between its words, redaction knows `--password x` for what it is.
-        Value::Array(items) => {
-            drop(leaves.insert(path.into(), (value, items.iter().map(plain).collect::<Vec<_>>().join(" "))))
-        }
-        leaf => drop(leaves.insert(path.into(), (leaf, plain(leaf)))),
+        Value::Array(items) => drop(
+            leaves.insert(path.into(), (value, items.iter().map(crate::text::plain).collect::<Vec<_>>().join(" "))),
+        ),
+        leaf => drop(leaves.insert(path.into(), (leaf, crate::text::plain(leaf)))),
     }
 }
 

@@ -43,7 +43,7 @@ pub async fn get(api: &Api<'_>, target: &Object, get: &Get) -> Result<Vec<String
                 workload
                     .pods
                     .iter()
-                    .filter(|_| kind != Kind::Pod)
+                    .filter(|_| !matches!(kind, Kind::Pod | Kind::ResourceQuota))
                     .take(PODS_WITH_EVENTS)
                     .map(|pod| pod.name().to_owned()),
             );

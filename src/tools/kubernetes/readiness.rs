@@ -66,7 +66,7 @@ fn shortfall(workload: &Workload) -> Option<String> {
             return (!is_ready(object) || object["spec"]["unschedulable"] == true)
                 .then(|| "it is not ready for pods".into());
         }
-        Kind::Pod | Kind::PersistentVolumeClaim => {
+        Kind::Pod | Kind::PersistentVolumeClaim | Kind::HorizontalPodAutoscaler | Kind::ResourceQuota => {
             return (pods.is_empty() || !pods.iter().all(is_ready)).then(|| "a pod is not ready".into());
         }
     };

@@ -60,6 +60,17 @@ impl Workload {
                 };
                 api.list(PODS, &[]).await?.into_iter().filter(mounts).collect()
             }
+            Kind::ResourceQuota => api.list(PODS, &[]).await?,
+            Kind::HorizontalPodAutoscaler => match referred_to(&object["spec"]["scaleTargetRef"], target)
+                .filter(|scaled| scaled.kind.has_rollouts())
+            {
+                Some(scaled) => match Box::pin(Self::load(api, &scaled)).await {
+                    // The autoscaler's own conditions say so.
+                    Err(Failure::NotFound(_)) => Vec::new(),
+                    loaded => loaded?.pods,
+                },
+                None => Vec::new(),
+            },
             // Selectors can overlap, so ownership decides.
             Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet | Kind::Job => {
                 let ours = |pod: &Value| {
@@ -142,6 +153,12 @@ async fn pods_on_node(api: &Api<'_>, node: &str) -> Result<Vec<Value>, Failure> 
         pods.extend(Api { namespace, ..*api }.list(PODS, &[("fieldSelector", &on_node)]).await?);
     }
     Ok(pods)
+}
+
+/// What a reference with a `kind` and a `name` means, in the namespace of `from`.
+pub fn referred_to(reference: &Value, from: &Object) -> Option<Object> {
+    let kind = Kind::NAMESPACED.into_iter().find(|kind| reference.text("/kind").eq_ignore_ascii_case(kind.as_str()))?;
+    Some(from.sibling(kind, reference.text("/name")))
 }
 
 fn selector_of(object: &Value) -> String {

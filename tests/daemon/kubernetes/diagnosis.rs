@@ -49,7 +49,7 @@ async fn the_built_in_playbooks_name_the_cause() {
             "KubeDeploymentReplicasMismatch",
             "deployment",
             "lost",
-            ["cannot be created: configmap \"settings\" not found", "deployment/lost"],
+            ["the ConfigMap settings does not exist", "deployment/lost"],
         ),
         ("KubeJobFailed", "job_name", "export", ["exited with status 3", "> FATAL: no column orders.total"]),
         (

@@ -5,14 +5,12 @@ mod bad_input;
 mod diagnosis;
 mod routing;
 
-use std::fs;
-
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
 use crate::support::{
     cluster::Namespace,
     daemon::Stanch,
+    inventory,
     model::{Reply, ScriptedModel},
     wait::until,
 };
@@ -32,32 +30,12 @@ impl Shop {
     }
 
     async fn with_roles(roles: &[&str]) -> Self {
-        static ROLES: OnceCell<()> = OnceCell::const_new();
-        let (namespace, mut stanch) = (Namespace::new().await, Stanch::new());
-        ROLES
-            .get_or_init(async || {
-                drop(
-                    namespace
-                        .kubectl(&["apply", "-f", concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/kubernetes")])
-                        .await,
-                )
-            })
-            .await;
-        fs::copy(namespace.service_account_kubeconfig("stanch").await, stanch.path("kubeconfig")).unwrap();
-        stanch.config["clusters"] =
-            json!([{"name": "prod", "kubeconfig": "kubeconfig", "namespaces": [namespace.name], "settle": "50s"}]);
-        let shop = Self { namespace, stanch };
-        for role in roles {
-            shop.bind(role).await;
-        }
-        shop
+        let namespace = Namespace::new().await;
+        Self { stanch: inventory::in_namespace(&namespace, roles).await, namespace }
     }
 
     async fn bind(&self, role: &str) {
-        let (kind, name) =
-            (if role.ends_with("nodes") { "clusterrolebinding" } else { "rolebinding" }, &self.namespace.name);
-        let (role_flag, account) = (format!("--clusterrole={role}"), format!("--serviceaccount={name}:stanch"));
-        self.namespace.kubectl(&["create", kind, &format!("{name}-{role}"), &role_flag, &account]).await;
+        inventory::bind(&self.namespace, role).await;
     }
 
     /// `container` adds to, or replaces, the usual keys.

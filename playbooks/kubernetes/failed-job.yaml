@@ -14,3 +14,8 @@ findings:
 
 prompt: >-
   Find why its pods failed, and quote the log line that shows it. Say whether running it again is likely to help.
+
+tests:
+  - target: job/shop/export
+    probes: {state: "job/export failed=1, made 2h ago\n  condition Failed=True DeadlineExceeded: Job was active too long (since 1h ago)"}
+    findings: ran past its activeDeadlineSeconds

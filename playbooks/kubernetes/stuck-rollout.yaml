@@ -11,3 +11,7 @@ findings:
 
 prompt: >-
   Compare the pods of the newest revision with those before it. If only the new ones fail, roll back.
+
+tests:
+  - probes: {state: "deployment/web wants=2 ready=2 paused=true, made 2h ago"}
+    findings: Someone has paused the rollout
