@@ -17,7 +17,7 @@ hosts:
     local: true
 #  - match: [web-*.example.com, 192.0.2.0/24]
 #    ssh: {user: stanch, key: {file: id_ed25519}, known_hosts: known_hosts}
-#    sudo: true                   # run approved changes through `sudo -n`
+#    sudo: true                   # for approved changes, and probes that see more as root
 
 # Only these namespaces are touched. `stanch check --live` names each missing permission.
 #clusters:

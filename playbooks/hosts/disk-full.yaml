@@ -40,6 +40,7 @@ values:
   folder: >-
     probes.folders.stdout | table('kib path') | selectattr('kib', 'gt', disk.kib / 2)
     | rejectattr('path', 'eq', labels.mountpoint) | sort(attribute='path') | last
+  whole: probes.folders.stdout | table('kib path') | selectattr('path', 'eq', labels.mountpoint) | first
   apt: probes.apt_cache.stdout | rows('^(?<kib>\\d+)\\s.*\\ndevice (?<device>\\d+)') | first
 
 findings:
@@ -73,7 +74,14 @@ findings:
     say: "{{ how_full }}, and the files under {{ folder.path }} take {{ (folder.kib * 1024) | size }} of it."
     next: Remove those that are not needed, and see what should have. stanch does not guess what is safe to delete.
 
-  - when: not found and is_full and file and file.blocks * 5 > disk.kib
+  - when: not found and is_full and not is_one_file and whole and whole.kib * 2 < disk.kib
+    say: >-
+      {{ how_full }}, and only {{ (whole.kib * 1024) | size }} of the {{ (disk.kib * 1024) | size }} in use is in files that stanch can see.
+    next: >-
+      The rest is in deleted files held open (`sudo lsof +L1`), in folders closed to stanch (`sudo du -xh -d2`), in snapshots, or
+      hidden under a mount point.
+
+  - when: not found and is_full and file and file.blocks * 2 > disk.kib
     say: >-
       {{ how_full }}, and {{ file.path }} takes {{ (file.blocks * 512) | size }} of it. It was last written at
       {{ file.written | time }}{% if pid %}, and {{ culprit }} has it open{% endif %}.
@@ -83,7 +91,8 @@ findings:
 
   - when: not found and is_full
     say: "{{ how_full }}, with {{ (disk.free * 1024) | size }} left, and no one file or folder that stanch could see explains it."
-    next: Look further with `sudo du -xh -d2` and `sudo lsof +L1`. Files can also lie hidden under a mount point.
+    quote: "{% for each in (probes.folders.stdout | table('kib path'))[1:4] %}{{ each.path }} {{ (each.kib * 1024) | size }}{{ '' if loop.last else ', ' }}{% endfor %}"
+    next: Look further with `sudo du -xh -d2`.
 
 prompt: >-
   Find what is using the space, and whether it is still growing. Delete only what can be rebuilt or fetched again;
@@ -124,6 +133,9 @@ tests:
   - labels: *var
     probes: {space: *full, largest: "", held_open: "", folders: "970000\t/var\n716800\t/var/spool\n716800\t/var/spool/mail\n9000\t/var/tmp"}
     findings: under /var/spool/mail take 700 MiB
+  - labels: *var
+    probes: {space: *full, largest: 204800 12 1798859460 /var/a.db, held_open: "", folders: "102400\t/var"}
+    findings: only 100 MiB of the 947.3 MiB in use
   - labels: *var
     probes: {space: *full}
     findings: no one file or folder that stanch could see

@@ -39,6 +39,7 @@ findings:
 
   - when: not found and system and processes
     say: The host has {{ system.open }} files open, and neither it nor a process that stanch could see is near its limit.
+    next: Without root, stanch sees only its own user's processes.
 
 prompt: Tell a leak from a limit that is too low.
 

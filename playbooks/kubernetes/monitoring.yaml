@@ -44,8 +44,8 @@ tests:
       state: &ready pod/prometheus-0 ready=true
       errors: |
         ts=2027-01-02T03:10:00Z level=warn component="scrape manager" msg="Error on ingesting out-of-order samples" num_dropped=2
-        ts=2027-01-02T03:11:00Z level=error msg="Error reloading config" err="parsing YAML file /etc/p.yml: line 7: field scrape_intervall not found"
-    findings: "cannot load its config: parsing YAML file /etc/p.yml: line 7"
+        ts=2027-01-02T03:11:00Z level=error msg="Error reloading config" err="couldn't load configuration (--config.file=\"p.yml\"): parsing YAML file p.yml: yaml: unmarshal errors:\n  line 7: field scrape_intervall not found"
+    findings: "unmarshal errors: line 7: field scrape_intervall not found"
   - labels: {alertname: AlertmanagerFailedToSendAlerts}
     probes:
       state: *ready

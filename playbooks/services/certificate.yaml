@@ -30,8 +30,7 @@ values:
 
 findings:
   - when: not served.notAfter
-    say: stanch gets no certificate from {{ host }}:{{ port }}.
-    quote: "{{ probes.served.stderr | lines | first or '' }}"
+    say: stanch gets no certificate from {{ host }}:{{ port }}{% if 'not found' in probes.served.stderr %}, since this host has no openssl{% endif %}.
 
   - when: is_due and renewed and renewed.until | epoch(date) > ends
     say: "{{ it }}. {{ renewed.path }} holds a newer one, good until {{ renewed.until | epoch(date) | time }}, which nginx has not loaded."

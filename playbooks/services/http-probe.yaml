@@ -50,9 +50,10 @@ findings:
     say: "{{ url }} fails from the host itself too: {{ complaint | extract('\\\\) (.*)') }}"
 
   - when: not found and not status and addresses
-    say: Port {{ port }} listens on {{ addresses | join(' and ') }}.
-    quote: "{{ complaint }}"
-    next: If the probe still fails, look for a firewall between the prober and this host.
+    say: >-
+      Port {{ port }} listens on {{ addresses | join(' and ') }}{% if lacks_client %}. stanch cannot see what it answers, since
+      this host has no curl{% elif complaint %}, and yet: {{ complaint }}{% endif %}.
+    next: "{% if not lacks_client %}Check that the prober can reach that address, and that no firewall is in the way.{% endif %}"
 
 prompt: Find whether the service is down, slow or wrong, or only out of the prober's reach.
 

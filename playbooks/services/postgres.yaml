@@ -36,9 +36,9 @@ probes:
     'worst', (select row_to_json(t) from (select relid::regclass as name, n_dead_tup as dead, n_live_tup as live, reloptions::text as options,
     extract(epoch from now() - greatest(last_vacuum, last_autovacuum))::int as vacuumed from pg_stat_user_tables join pg_class on oid = relid
     order by {% if labels.relname %}pg_class.relname = '{{ labels.relname }}' desc,{% endif %} 2 desc limit 1) t))"{% endif %}
-  # For when it has no room for one more: its processes' titles say whose they are.
+  # For when it does not let stanch in: its processes' titles say whose they are.
   backends: >-
-    {% if is_turning_away %}pgrep -af '^postgres: ' | grep -oE '[^ ]+ [^ ]+ (\[local\]|[^ ]+\([0-9]+\))' | cut -d '(' -f 1
+    {% if answers and probes.activity.status != 0 %}pgrep -af '^postgres: ' | grep -oE '[^ ]+ [^ ]+ (\[local\]|[^ ]+\([0-9]+\))' | cut -d '(' -f 1
     | sort | uniq -c | sort -rn | head -n 3{% endif %}
   server_log: >-
     {% if not answers %}{{ sudo }} tail -q -n 6 /var/log/postgresql/*.log
@@ -79,6 +79,7 @@ findings:
 
   - when: not found and answers and probes.activity.status != 0
     say: "PostgreSQL takes connections on port {{ server_port }}, and stanch cannot ask it more: {{ probes.activity.stderr | extract('FATAL: +(.*)') or probes.activity.stderr | lines | last }}"
+    quote: "{% if backends %}By its process list, {{ backends.user }} from {{ backends.client }} holds most connections: {{ backends.count }}.{% endif %}"
     next: Give stanch's user a role of its own name, with pg_monitor.
 
   # Its client has gone quiet in the middle of a transaction. Ending it loses nothing that was committed.

@@ -11,7 +11,8 @@ probes:
   # This reads every key, so it is only for a few of them.
   largest_keys: >-
     {% if is_at_limit and key_count <= 20000 %}timeout 3 redis-cli -p {{ server_port }} --memkeys | grep -E '^Biggest'{% endif %}
-  settings: "{% if cannot_save or 'Backup' in labels.alertname %}timeout 2 redis-cli -p {{ server_port }} config get save{% endif %}"
+  settings: "{% if answers and 'Backup' in labels.alertname %}timeout 2 redis-cli -p {{ server_port }} config get save{% endif %}"
+  folder: "{% if cannot_save %}timeout 2 redis-cli -p {{ server_port }} config get dir{% endif %}"
   server_log: "{% if cannot_save or not answers %}{{ sudo }} tail -q -n 8 /var/log/redis/redis-server.log /var/log/redis/redis.log{% endif %}"
   # How many connections come from each address, and from each process of this host.
   clients: >-
@@ -60,7 +61,8 @@ findings:
 
   - when: cannot_save
     say: >-
-      Redis cannot save to disk, which by default makes it refuse writes. Its last good save was at {{ info.rdb_last_save_time | time }}.
+      Redis cannot save to {{ probes.folder.stdout | extract('^/.*') or 'disk' }}, which by default makes it refuse writes.
+      Its last good save was at {{ info.rdb_last_save_time | time }}.
     quote: "{{ probes.server_log.stdout | grep('(?i)failed|error.*:|can.t') | last or '' }}"
     next: Mend that, then run BGSAVE. Do not restart it, which would lose its {{ info.rdb_changes_since_last_save }} unsaved changes.
 

@@ -55,7 +55,7 @@ findings:
 
   - when: not found and not answers and not unit
     say: >-
-      {% if is_port_closed %}Nothing listens on port {{ port }}{% else %}stanch gets no answer from {{ service_name }}{% endif %},
-      and it finds no systemd unit for that.
+      {% if is_port_closed %}Nothing listens on port {{ port }}{% else %}There is no answer from {{ service_name }}{% endif %},
+      and stanch finds no systemd unit for that.
     quote: "{{ complaint }}"
     next: *elsewhere
