@@ -1,6 +1,7 @@
 name: cpu
 target: host
 extends: process
+replaces: [pid]
 title: "{{ host }} is short of CPU"
 
 # Two readings of /proc, half a second apart. `ps` would give each process's average since it began.
@@ -27,7 +28,7 @@ values:
   is_hogged: is_busy and busiest and busiest.percent * 3 > cpu.busy * cpu.cpus
   pid: is_hogged and busiest.pid
   how_busy: "'The ' ~ cpu.cpus ~ ' CPUs are ' ~ cpu.busy ~ '% busy, at a load of ' ~ cpu.load"
-  blocked: probes.blocked.stdout | table('count name') | first
+  blocked: probes.blocked.stdout | table('count name')
 
 findings:
   - when: cpu.steal | default(0) >= 10 and (not is_busy or 'Steal' in labels.alertname)
@@ -40,13 +41,18 @@ findings:
       {{ busiest.percent }}% of a CPU. The busiest is {{ culprit }}{% else %}{{ culprit }} uses {{ busiest.percent }}% of a CPU{% endif %}.
     next: If that is no real work, stop it. If it can wait, `renice` it; if not, the host needs more CPUs.
 
-  - when: not found and cpu.busy is defined and blocked and blocked.count >= [cpu.cpus, 3] | max
-    say: "The load is {{ cpu.load }}, because {{ blocked.count }} processes called {{ blocked.name }} are stuck waiting for storage."
-    next: Look for a slow disk, or a network filesystem that does not answer.
+  - when: not found and cpu.busy is defined and (cpu.iowait >= 20 or blocked | map(attribute='count') | sum >= [cpu.cpus, 3] | max)
+    say: >-
+      The load is {{ cpu.load }}, and the CPUs spend {{ cpu.iowait }}% of their time waiting for storage
+      {%- for each in blocked %}{{ '. Stuck on it: ' if loop.first else ', ' }}{{ each.count }} × {{ each.name }}{% endfor %}.
+    next: Run `stanch try disk-io {{ host }}`, and look for a network filesystem that does not answer.
 
   - when: not found and is_busy
-    say: "{{ how_busy }}, and no one program that stanch could see uses a third of that."
-    next: Look for many short-lived processes, as from a loop in a script.
+    say: >-
+      {{ how_busy }}, and no one program that stanch could see uses a third of that
+      {%- for each in (probes.processes.stdout | table('percent count pid name'))[:3] %}{{ '. The busiest: ' if loop.first else ', ' }}
+      {{- each.name }} at {{ each.percent }}%{% endfor %}.
+    next: If those do not add up, look for many short-lived processes, as from a loop in a script.
 
   - when: not found and cpu.busy is defined
     say: "CPU is not short now. {{ how_busy }}."
@@ -59,11 +65,11 @@ tests:
       processes: "187 1 80 ffmpeg\n3 1 9 sshd"
       process: "400.0 1.0\n80 (ffmpeg) R 1 80 80 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 10000 0\n0::/user.slice/session-4.scope"
     findings: ffmpeg (PID 80, running for 5m) uses 187% of a CPU
-  - probes: {shares: *busy, processes: 3 1 9 sshd}
+  - probes: {shares: *busy, processes: 3 1 9 sshd, blocked: ""}
     findings: no one program
   - probes: {shares: "busy=40\niowait=0\nsteal=45\ncpus=2\nload=3", processes: ""}
     findings: gives 45%
   - probes: {shares: "busy=2\niowait=0\nsteal=0\ncpus=2\nload=14", processes: "", blocked: 14 rsync}
-    findings: 14 processes called rsync are stuck
+    findings: 14 × rsync
   - probes: {shares: "busy=2\niowait=0\nsteal=0\ncpus=2\nload=0.1", processes: 2 1 9 sshd, blocked: ""}
     findings: CPU is not short now

@@ -1,6 +1,7 @@
 name: disk-full
 target: host
 extends: process
+replaces: [pid]
 title: "{{ labels.mountpoint }} is filling up on {{ host }}"
 
 # Each search is cut short, so that a huge disk neither holds up the answer nor is worn by it.
@@ -9,7 +10,7 @@ probes:
   # Blocks of 512 bytes, inode, last write, name. Only twenty files can each take a twentieth.
   largest: >-
     {% if is_full %}{{ sudo }} timeout 5 find {{ labels.mountpoint }} -xdev -type f -size +{{ disk.kib // 20 }}k
-    ! -name 'swap*' -exec stat -c '%b %i %Y %n' {} ';' {% if not sudo %}2>/dev/null{% endif %} | sort -rn | head -n 5{% endif %}
+    ! -name swapfile ! -name swap.img -exec stat -c '%b %i %Y %n' {} ';' {% if not sudo %}2>/dev/null{% endif %} | sort -rn | head -n 5{% endif %}
   # Blocks, inode, links, descriptor. A file with no links has been deleted.
   held_open: >-
     {% if is_full %}{{ sudo }} timeout 5 find /proc/[0-9]*/fd -type l -exec stat -L -c '%d %b %i %h %n' {} +
@@ -33,6 +34,9 @@ values:
   deleted: open_files | selectattr('links', 'eq', 0) | first
   is_deleted: deleted and deleted.blocks * 2.5 > disk.kib and (not file or deleted.blocks > file.blocks)
   deleted_path: probes.deleted_name.stdout | trim | replace(' (deleted)', '')
+  # A database's log has a number for a name, or lies beside its data.
+  log_name: >-
+    '^/var/log/|/logs?/[^/]*[a-z][^/]*$|^/(srv|opt|home|tmp)/(.*/)?[a-z][^/]*\\.(log|out)$'
   is_one_file: file and file.blocks * 1.5 > disk.kib
   holder: deleted if is_deleted else file and open_files | selectattr('inode', 'eq', file.inode) | first
   pid: holder and holder.descriptor | extract('\\d+')
@@ -52,13 +56,13 @@ findings:
     say: "{{ labels.mountpoint }} is only {{ disk.percent }}% full now, with {{ (disk.free * 1024) | size }} free."
 
   # Downloaded packages can be fetched again, so they are the one thing that is safe to delete unseen.
-  - when: not found and apt and apt.device == disk.device and apt.kib * 8 > disk.kib
+  - when: not found and apt and apt.device == disk.device and apt.kib * 4 > disk.kib and not (file and file.blocks > apt.kib * 2)
     say: "{{ how_full }}, and apt's downloaded packages take {{ (apt.kib * 1024) | size }} of it."
     remedy: clean_apt_cache
 
   # A database deletes its scratch files as it opens them, and a restart of these others would end much else.
   - when: >-
-      not found and is_deleted and disk.percent >= 80 and deleted_path | grep('[./](log|out)\\b') and process_unit
+      not found and is_deleted and disk.percent >= 80 and deleted_path | grep(log_name) and process_unit
       and not process_unit | grep('^(ssh|dbus|cron|docker|containerd|crio|kubelet|k3s|rke2|postgres|mysql|maria|mongo|redis|valkey)')
     say: &deleted >-
       {{ how_full }}: {{ deleted_path }} was deleted, but {{ culprit }} holds it open, so it still takes
@@ -72,7 +76,7 @@ findings:
 
   - when: not found and is_full and not is_one_file and folder and not (file and file.blocks > folder.kib)
     say: "{{ how_full }}, and the files under {{ folder.path }} take {{ (folder.kib * 1024) | size }} of it."
-    next: Remove those that are not needed, and see what should have. stanch does not guess what is safe to delete.
+    next: Remove those that are not needed, but never a database's, and see what should have removed them.
 
   - when: not found and is_full and not is_one_file and whole and whole.kib * 2 < disk.kib
     say: >-
@@ -86,8 +90,9 @@ findings:
       {{ how_full }}, and {{ file.path }} takes {{ (file.blocks * 512) | size }} of it. It was last written at
       {{ file.written | time }}{% if pid %}, and {{ culprit }} has it open{% endif %}.
     next: >-
-      If that file is not needed, {% if pid %}empty it; removing an open file frees nothing{% else %}remove it{% endif %}.
-      stanch does not guess what is safe to delete.
+      {% if not file.path | grep(log_name ~ '|/core[.\\d]*$|\\.hprof$') %}Find out whose it is. Never remove or empty a file of a
+      database; enlarge the disk instead.{% elif pid %}If it is not needed, empty it. Removing an open file frees nothing.
+      {% else %}If it is not needed, remove it.{% endif %}
 
   - when: not found and is_full
     say: "{{ how_full }}, with {{ (disk.free * 1024) | size }} left, and no one file or folder that stanch could see explains it."
@@ -114,12 +119,12 @@ tests:
       largest: 1638400 12 1798859460 /var/log/shop/debug.log
       held_open: 1638400 12 1 /proc/80/fd/3
       process: &shop "7300.0 1.0\n80 (shop) S 1 80 80 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 10000 0\n0::/system.slice/shop.service"
-      apt_cache: "12\t/var/cache/apt/archives\ndevice 65"
+      apt_cache: "300000\t/var/cache/apt/archives\ndevice 65"
     findings: >-
       /var/log/shop/debug.log takes 800 MiB of it. It was last written at 2027-01-02 03:11 UTC, and shop (PID 80, in
       shop.service, running for 2h) has it open
   - labels: *var
-    probes: {space: *full, apt_cache: "409600\t/var/cache/apt/archives\ndevice 65"}
+    probes: {space: *full, largest: "", apt_cache: "409600\t/var/cache/apt/archives\ndevice 65"}
     findings: apt's downloaded packages take 400 MiB
     remedy: clean_apt_cache
   - labels: *var
@@ -145,3 +150,9 @@ tests:
   - labels: *var
     probes: {space: {stderr: "df: /var: No such file or directory", status: 1}}
     findings: cannot measure /var
+  - labels: *var
+    probes: {space: *full, largest: "", held_open: 1638400 12 0 /proc/80/fd/3, process: *shop, deleted_name: /var/queue/0000.log (deleted)}
+    findings: can be copied
+  - labels: *var
+    probes: {space: *full, largest: 1638400 12 1798859460 /var/lib/mysql/ibdata1, held_open: ""}
+    findings: Never remove or empty a file of a database

@@ -1,6 +1,7 @@
 name: disk-io
 target: host
 extends: process
+replaces: [pid]
 title: "A disk of {{ host }} is slow or saturated"
 
 # Two readings, half a second apart.
@@ -21,14 +22,16 @@ values:
   disk: disks | selectattr('name', 'eq', labels.device | default('')) | first or disks | first
   is_strained: disk and (disk.busy >= 50 or disk.wait >= 50)
   heaviest: probes.processes.stdout | table('kib pid') | first
-  is_hogged: is_strained and heaviest and heaviest.kib * 3 > disk.read + disk.written
+  traffic: disk.read + disk.written
+  # One that does far more than this disk is using another.
+  is_hogged: is_strained and heaviest and heaviest.kib * 3 > traffic and heaviest.kib < traffic * 2
   pid: is_hogged and heaviest.pid
   how_busy: >-
     disk.name ~ ' is ' ~ disk.busy ~ '% busy, reading ' ~ (disk.read * 1024) | size ~ '/s and writing '
     ~ (disk.written * 1024) | size ~ '/s at ' ~ disk.wait ~ ' ms a request'
 
 findings:
-  - when: is_strained and disk.wait >= 50 and disk.read + disk.written < 1024
+  - when: is_strained and disk.wait >= 50 and traffic < 1024
     say: "{{ how_busy }}: it is slow with little to do."
     next: Look for a failing disk, a spent burst balance, or trouble in the storage behind it.
 
@@ -37,7 +40,7 @@ findings:
     next: If its work can wait, stop it or lower it with `ionice -c3`.
 
   - when: not found and is_strained
-    say: "{{ how_busy }}, and no one process that stanch could see does a third of that."
+    say: "{{ how_busy }}, and stanch cannot put that down to one process."
     next: Look for swapping, a RAID rebuild, or a process of another user with `sudo iotop`.
 
   - when: not found and disk
@@ -55,6 +58,6 @@ tests:
   - probes: {disks: 100 8 40 900 vda, processes: ""}
     findings: it is slow with little to do
   - probes: {disks: 90 80000 0 9 vda, processes: 4 9}
-    findings: no one process
+    findings: down to one process
   - probes: {disks: 1 0 40 0 vda, processes: 40 9}
     findings: not strained now

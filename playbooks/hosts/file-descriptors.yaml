@@ -1,6 +1,7 @@
 name: file-descriptors
 target: host
 extends: process
+replaces: [pid]
 title: "{{ host }} is running out of file descriptors"
 
 probes:

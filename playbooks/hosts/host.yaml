@@ -14,7 +14,9 @@ probes:
 # The alert may be about anything, so these say what is unusual on the host, and propose nothing.
 findings:
   - when: probes.disks.stdout | grep(' (9[5-9]|100)% /')
-    say: "{{ probes.disks.stdout | extract(' (?:9[5-9]|100)% (/.*)') }} is {{ probes.disks.stdout | extract(' (9[5-9]%|100%) /') }} full."
+    say: >-
+      {% for disk in probes.disks.stdout | rows(' (?<percent>9[5-9]|100)% (?<path>/.*)') | sort(attribute='percent', reverse=true) %}
+      {{- disk.path }} is {{ disk.percent }}% full. {% endfor %}
 
   - when: >-
       probes.memory.status == 0

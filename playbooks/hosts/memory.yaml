@@ -1,6 +1,7 @@
 name: memory
 target: host
 extends: kernel-log
+replaces: [pid, kernel_words]
 title: "{{ host }} is short of memory"
 
 probes:
@@ -16,7 +17,7 @@ values:
   memory: probes.memory.stdout | fields
   used: memory.MemTotal - memory.MemAvailable
   swapped: memory.SwapTotal - memory.SwapFree
-  is_short: memory.MemAvailable is defined and (memory.MemAvailable * 4 < memory.MemTotal or swapped * 2 > memory.SwapTotal)
+  is_short: memory.MemAvailable is defined and memory.MemAvailable * 4 < memory.MemTotal
   how_short: >-
     memory.MemAvailable | size ~ ' of ' ~ memory.MemTotal | size ~ ' is available'
     ~ (', with ' ~ swapped | size ~ ' in swap' if swapped else '')
@@ -59,8 +60,14 @@ findings:
   - when: not found and is_short
     say: "{{ how_short }}, and no one program that stanch could see holds a fifth of what is used."
 
+  - when: not found and 'oom' in labels.alertname | lower and memory.MemAvailable is defined
+    say: >-
+      {{ "The kernel's log has no kill in the last hour" if sees_kernel else "stanch may not read the kernel's log, which names what was killed" }}.
+      Now {{ how_short }}.
+
   - when: not found and memory.MemAvailable is defined
     say: "Memory is not short now: {{ how_short }}."
+    next: "{% if swapped * 2 > memory.SwapTotal %}Pages stay in swap until they are used, so that tells of an earlier shortage.{% endif %}"
 
 prompt: Tell a leak from a load that has outgrown the host. Never kill a database to free memory.
 
@@ -87,3 +94,6 @@ tests:
     findings: 5m ago the kernel killed shop (PID 80, in shop.service), which held 512 MiB, because its cgroup
   - probes: {memory: *plenty, kernel: "90000.0 1.0\n[ 87.0] Out of memory: Killed process 80 (shop) total-vm:9kB, anon-rss:5kB"}
     findings: Memory is not short now
+  - labels: {alertname: HostOomKillDetected}
+    probes: {memory: *plenty, kernel: 9.0 1.0, kernel_access: "0"}
+    findings: may not read

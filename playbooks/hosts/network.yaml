@@ -1,6 +1,7 @@
 name: network
 target: host
 extends: kernel-log
+replaces: [pid, kernel_words]
 title: "The network link {{ labels.master or labels.device }} of {{ host }} is in trouble"
 
 probes:

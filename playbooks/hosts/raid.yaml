@@ -12,16 +12,21 @@ values:
   ailing: arrays | selectattr('name', 'eq', labels.device | default('') | extract('md.*')) | list or arrays
   array: ailing | selectattr('map', 'in', ailing | map(attribute='map') | join('\n') | grep('_')) | first or ailing | first
   failed: array.members | rows('(?<disk>\\w+)\\[\\d+\\]\\(F\\)') | map(attribute='disk') | join(' and ')
+  # A container of the firmware's is always inactive.
+  inactive: probes.arrays.stdout | replace('\n ', ' ') | grep('^md\\S+ . inactive') | join('\n') | grep('super external', false) | first
   rebuild: array.more | rows('recovery = *(?<percent>[\\d.]+)%.*finish=(?<minutes>[\\d.]+)min') | first
 
 findings:
-  - when: >-
-      probes.arrays.stdout | grep('^md\\S+ : inactive')
-    say: "{{ probes.arrays.stdout | extract('^(md\\\\S+) : inactive') }} is inactive, so its data cannot be reached."
-    quote: "{{ probes.arrays.stdout | grep(' : inactive') | first }}"
+  - when: inactive
+    say: "{{ inactive | extract('\\\\S+') }} is inactive, so its data cannot be reached."
+    quote: "{{ inactive }}"
     next: Read each member with `mdadm --examine` before you assemble it. Never create it anew.
 
-  - when: array and (failed or array.has < array.wants)
+  - when: array and failed and array.has == array.wants
+    say: "In {{ array.name }}, {{ failed }} failed, and a spare has taken its place."
+    next: Replace that disk, so that there is a spare again.
+
+  - when: array and array.has < array.wants
     say: >-
       {{ array.name }} runs on {{ array.has }} of {{ array.wants }} disks:
       {% if failed %}{{ failed }} failed{% else %}a member is missing{% endif %}.
@@ -51,3 +56,5 @@ tests:
     findings: md0 is inactive
   - probes: {arrays: "md0 : active raid1 sda1[0] sdb1[1]\n      1046528 blocks [2/2] [UU]"}
     findings: all of its 2 disks
+  - probes: {arrays: "md127 : inactive sda[0](S)\n      5 blocks super external:imsm\n\nmd0 : active raid1 sda1[0] sdb1[1](F) sdc1[2]\n      9 blocks [2/2] [UU]"}
+    findings: a spare has taken its place

@@ -1,6 +1,7 @@
 name: read-only-disk
 target: host
 extends: kernel-log
+replaces: [kernel_words]
 title: "{{ labels.mountpoint }} is read-only or failing on {{ host }}"
 
 probes:
@@ -12,7 +13,7 @@ probes:
 values:
   mount: probes.mounts.stdout | table('device path type options rest') | selectattr('path', 'eq', labels.mountpoint) | last
   planned: probes.fstab.stdout | table('path mode') | selectattr('path', 'eq', labels.mountpoint) | last
-  is_read_only: mount and 'ro' in mount.options | split(',')
+  is_read_only: mount and mount.options | grep('(^|,)(emergency_)?ro(,|$)')
   disk: labels.mountpoint ~ ' (' ~ mount.type ~ ' on ' ~ mount.device ~ ')'
   kernel_words: "'I/O error|remounting filesystem|-fs error|corrupt|shutting down filesystem|forced readonly|not responding'"
   # The kernel calls a mapped device by its number.
@@ -37,7 +38,9 @@ findings:
     say: "{{ disk }} is read-only, as /etc/fstab asks."
 
   - when: not found and is_read_only
-    say: "{{ disk }} is mounted read-only{% if planned %}, against /etc/fstab{% endif %}, and stanch saw no error from the kernel."
+    say: >-
+      {{ disk }} is mounted read-only{% if planned %}, against /etc/fstab{% endif %}.
+      {{ 'The kernel has logged no error on it.' if sees_kernel else "stanch may not read the kernel's log, which would say why." }}
     next: Someone may have done it on purpose. If not, and `dmesg` is clean, run `mount -o remount,rw` on it.
 
   - when: not found and 'Permission denied' in probes.answer.stderr
@@ -48,7 +51,8 @@ findings:
     say: "{{ disk }} cannot be read: {{ probes.answer.stderr | extract('[^:]*$') | trim }}."
 
   - when: not found and probes.answer.status == 0
-    say: "{{ disk }} is mounted for writing, and answers."
+    say: "{{ disk }} is mounted for writing, and answers{% if error %}, but the kernel has logged errors on its disk{% endif %}."
+    quote: "{{ error or '' }}"
 
 prompt: Never make a filesystem writable while the kernel reports errors on it.
 
@@ -61,7 +65,7 @@ tests:
       kernel: "900.0 1.0\n[  800.1] EXT4-fs error (device vdb1): ext4_journal_check_start:83: Detected aborted journal"
     findings: Detected aborted journal
   - labels: *data
-    probes: {mounts: *ro, fstab: /data rw, answer: ext2/ext3, kernel: "900.0 1.0\n[  8.1] I/O error, dev sr0, sector 0"}
+    probes: {mounts: *ro, fstab: /data rw, answer: ext2/ext3, kernel_access: "1", kernel: "900.0 1.0\n[  8.1] I/O error, dev sr0, sector 0"}
     findings: against /etc/fstab
   - labels: *data
     probes: {mounts: *ro, fstab: /data ro, answer: ext2/ext3, kernel: 900.0 1.0}
@@ -73,7 +77,7 @@ tests:
     probes: {mounts: *nfs, answer: {status: 1, stderr: "stat: cannot read '/data': Stale file handle"}}
     findings: "cannot be read: Stale file handle"
   - labels: *data
-    probes: {mounts: *nfs, answer: nfs}
+    probes: {mounts: *nfs, answer: nfs, kernel: 9.0 1.0}
     findings: is mounted for writing, and answers
   - labels: *data
     probes: {mounts: {status: 1}, fstab: /data rw}

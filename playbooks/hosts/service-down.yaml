@@ -2,14 +2,19 @@
 name: service-down
 target: host
 extends: process
+replaces: [pid]
 title: "{{ labels.name }} is down on {{ host }}"
 
 probes:
   state: >-
     {% if unit %}systemctl show {{ unit }} -p LoadState,ActiveState,SubState,Result,Type,NRestarts,MainPID,ExecMainCode
     -p ExecMainStatus,MemoryMax,StateChangeTimestamp,StateChangeTimestampMonotonic,User,Group,WorkingDirectory
-    -p ExecStart,EnvironmentFiles,TimeoutStartUSec && cat /proc/uptime{% endif %}
+    -p EnvironmentFiles,TimeoutStartUSec && cat /proc/uptime{% endif %}
   log: "{% if unit %}journalctl -u {{ unit }} -n 120 --no-pager --no-hostname{% endif %}"
+  # A command line can hold a secret, so only its program and its numbers leave the host.
+  program: "{% if state.ExecMainStatus == 203 %}systemctl show {{ unit }} -p ExecStart | grep -oE 'path=[^ ]+'{% endif %}"
+  numbers: >-
+    {% if in_use and not logged_ports %}systemctl show {{ unit }} -p ExecStart | grep -oE 'argv[^;]*' | grep -oE '[ :=][0-9]{2,5} '{% endif %}
   ports: "{% if in_use %}{{ sudo }} ss -Htlnp || {{ sudo }} netstat -tlnp{% endif %}"
   full_disks: "{% if no_space %}df -P -k | grep -E ' (9[89]|100)% ' | grep -vE '^/dev/loop| /snap/'{% endif %}"
 
@@ -25,7 +30,12 @@ values:
   at: "' at ' ~ state.StateChangeTimestamp if state.StateChangeTimestamp else ''"
   is_new: (probes.state.stdout | extract('^(\\d+)\\.\\d+ ') or 0) | int - state.StateChangeTimestampMonotonic / 1000000 < 120
   is_looping: state.SubState == 'auto-restart' or (state.NRestarts >= 3 and state.ActiveState in ['active', 'activating'] and is_new)
+  # A port that must be open once it is back.
+  port_to_check: none
   has_failed: state.ActiveState == 'failed'
+  # Starting a job again repeats its work, which only a person can weigh.
+  may_restart: has_failed and state.Type != 'oneshot' and not was_stopped
+  was_stopped: run | grep('systemd.1.. Stopping ')
   # The last run that ended. In a crash loop, the one after it may have said nothing yet.
   run: (probes.log.stdout | extract('(?s)^.*Failed with result[^\\n]*') or probes.log.stdout) | last_run
   # What the program itself said last, without the indented frames of a stack trace.
@@ -39,7 +49,7 @@ values:
   logged_ports: >-
     said | rows('(?i)(?:(?:\\d\\.\\d+\\.\\d+|[\\]* ]|::|localhost):|port[ =:"]+|\', )(?<port>\\d{2,5})\\b') | map(attribute='port') | list
   wanted_ports: >-
-    logged_ports or state.ExecStart | default('') | extract('argv.*? ;') | rows('[ :=](?<port>\\d{2,5})\\b') | map(attribute='port') | list
+    logged_ports or probes.numbers.stdout | rows('(?<port>\\d+)') | map(attribute='port') | list
   listener: >-
     probes.ports.stdout | rows(':(?<port>\\d+) +\\S+:\\*(?:(?:.*?pid=| +LISTEN +)(?<pid>\\d+))?')
     | selectattr('port', 'in', wanted_ports) | first
@@ -47,7 +57,7 @@ values:
   no_space: said | grep('(?i)no space left') | last
   bad_config: >-
     said | grep('(?i)syntax error|(invalid|bad|error (in|\\w+ing)) (the )?config|config\\w* (file )?error|unknown (directive|variable)|bad directive|\\[emerg\\](?:.* in /)|(unrecognized|invalid value for)( configuration)? parameter|^>>> ')
-  denied: said | grep('(?i)permission denied|read-only file system') | last
+  denied: said | grep('(?i)\\b(warn|info|debug)|continuing|ignor', false) | join('\n') | grep('(?i)permission denied|read-only file system') | last
 
 findings:
   - when: not found and state.LoadState == 'not-found'
@@ -63,7 +73,11 @@ findings:
       {{ who }} is running again{% if state.StateChangeTimestamp %}, since {{ state.StateChangeTimestamp }}{% endif %}
       {%- if state.NRestarts %}; systemd has restarted it {{ state.NRestarts | counted('time') }}{% endif %}.
 
-  - when: not found and has_failed and state.Result == 'oom-kill'
+  - when: not found and has_failed and was_stopped
+    say: "{{ who }} was told to stop{{ at }}, and counts as failed only for how it ended ({{ state.Result }})."
+    next: If it was not meant to stay down, run `systemctl start {{ unit }}`.
+
+  - when: not found and may_restart and state.Result == 'oom-kill'
     say: &oom >-
       {{ who }} was killed for using too much memory{{ at }}
       {%- if state.MemoryMax is number %}: its limit is {{ state.MemoryMax | size }}{% endif %}.
@@ -71,15 +85,15 @@ findings:
     next: A restart brings it back, but it may grow again.
     remedy: restart
 
-  - when: not found and is_looping and "result 'oom-kill'" in run
+  - when: not found and (is_looping or has_failed) and "result 'oom-kill'" in run
     say: *oom
-    next: systemd has restarted it {{ state.NRestarts | counted('time') }}. Raise the limit, or find what grows.
+    next: Raise the limit, or find what grows.
 
   - when: not found and (has_failed or is_looping) and state.ExecMainStatus in [200, 203, 216, 217]
     say: >-
       systemd cannot start {{ who }}:
       {% if state.ExecMainStatus == 200 %}its working folder {{ state.WorkingDirectory | default('') }} is missing or closed to it
-      {%- elif state.ExecMainStatus == 203 %}its program {{ state.ExecStart | default('') | extract('path=(\\S+)') }} is missing or not executable
+      {%- elif state.ExecMainStatus == 203 %}its program {{ probes.program.stdout | extract('path=(\\S+)') }} is missing or not executable
       {%- elif state.ExecMainStatus == 216 %}its group {{ state.Group | default('') }} does not exist
       {%- else %}its user {{ state.User | default('') }} does not exist{% endif %}.
     quote: "{{ run | grep('Failed at step') | last or '' }}"
@@ -98,7 +112,7 @@ findings:
     quote: "{{ in_use }}"
     next: Stop that process or move one of the two to another port, then restart {{ unit }}.
 
-  - when: not found and has_failed and in_use and logged_ports and probes.ports.status == 0
+  - when: not found and may_restart and in_use and logged_ports and probes.ports.status == 0
     say: "{{ who }} stopped{{ at }} because port {{ logged_ports | last }} was taken. Nothing listens on it now."
     quote: "{{ in_use }}"
     remedy: restart
@@ -117,6 +131,12 @@ findings:
   - when: not found and (in_use or no_space or denied)
     say: "{{ who }} stopped{{ at }} on an error that a restart would meet again: {{ in_use or no_space or denied }}"
     next: Remove that cause, then restart it.
+
+  - when: not found and has_failed and not may_restart
+    say: >-
+      The job {{ who }} {{ 'exited with status ' ~ state.ExecMainStatus if state.Result == 'exit-code' else 'failed (' ~ state.Result ~ ')' }}{{ at }}.
+    quote: "{{ last_words }}"
+    next: It may have done part of its work. If that can safely be done twice, run `systemctl start {{ unit }}`.
 
   - when: not found and has_failed and state.Result in ['timeout', 'watchdog']
     say: >-
@@ -172,6 +192,7 @@ remedies:
     verify: >-
       {% if state.Type == 'oneshot' %}systemctl show {{ unit }} -p Result | grep -q =success
       {% else %}systemctl is-active {{ unit }}{% endif %}
+      {% if port_to_check %}&& { ss -Htln || netstat -tln; } | grep ':{{ port_to_check }} '{% endif %}
     settle: 60s
 
 tests:
@@ -184,8 +205,9 @@ tests:
     runs: systemctl restart shop.service
   - labels: *shop
     probes:
-      state: &exited "ActiveState=failed\nResult=exit-code\nExecMainStatus=1\nExecStart={ path=/opt/shop ; argv[]=/opt/shop -p 8080 ; pid=22 }"
+      state: &exited "ActiveState=failed\nResult=exit-code\nExecMainStatus=1"
       log: "Jan 02 03:22:80 shop[80]: OSError: [Errno 98] Address already in use"
+      numbers: " 8080 "
       ports: "tcp 0 0 0.0.0.0:22 0.0.0.0:* LISTEN 7/sshd\ntcp 0 0 0.0.0.0:8080 0.0.0.0:* LISTEN 90/nc"
       process: "400.0 1.0\n90 (nc) S 1 80 80 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 10000 0\n0::/"
     findings: nc (PID 90, running for 5m) holds port 8080
@@ -194,7 +216,7 @@ tests:
     findings: Nothing listens on it now
     remedy: restart
   - labels: *shop
-    probes: {state: *exited, log: "shop[80]: bind: Address already in use", ports: {status: 127}}
+    probes: {state: *exited, log: "shop[80]: bind: Address already in use", numbers: "", ports: {status: 127}}
     findings: a restart would meet again
   - labels: *shop
     probes: {state: *exited, log: "shop[80]: write: No space left on device", full_disks: /dev/vdb 9 9 0 100% /srv}
@@ -219,3 +241,13 @@ tests:
   - labels: *shop
     probes: {state: "ActiveState=inactive\nResult=success", log: ""}
     findings: stopped it on purpose
+  - labels: *shop
+    probes: {state: "ActiveState=failed\nType=oneshot\nResult=exit-code\nExecMainStatus=1", log: "shop[80]: charged 412 of 900"}
+    findings: It may have done part of its work
+  - labels: *shop
+    probes: {state: *exited, log: "systemd[1]: Stopping shop.service...\nsystemd[1]: shop.service: Failed with result 'exit-code'."}
+    findings: was told to stop
+  - labels: *shop
+    probes: {state: *exited, log: "shop[80]: WARN cache: Permission denied\nshop[80]: panic: nil pointer"}
+    findings: "exited with status 1. panic: nil pointer"
+    remedy: restart

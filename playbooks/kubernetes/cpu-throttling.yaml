@@ -7,6 +7,7 @@ probes:
   # Where cgroup v2 and v1 keep it.
   throttling:
     pod_execute:
+      pod: "{{ labels.exported_pod or labels.pod or '' }}"
       container: "{{ limited.name if limited else '' }}"
       command: grep -sh '^nr_' /sys/fs/cgroup/cpu.stat /sys/fs/cgroup/cpu/cpu.stat
 

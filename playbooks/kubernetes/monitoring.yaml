@@ -6,6 +6,7 @@ extends: workload
 probes:
   errors:
     pod_logs:
+      pod: "{{ labels.pod or '' }}"
       container: "{{ labels.container if labels.container and ('container ' ~ labels.container ~ ' ') in state else '' }}"
       since: 2h
       tail: 500

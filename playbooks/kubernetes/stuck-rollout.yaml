@@ -5,7 +5,8 @@ fixed_when_ready: true
 title: "The rollout of {{ target.kind }}/{{ target.name }} is stuck"
 
 findings:
-  - when: "' paused=true' in probes.state.stdout"
+  # A pod that fails is often why it was paused, and matters more.
+  - when: "' paused=true' in state and not crash and not is_unready"
     say: Someone has paused the rollout.
     next: Resume it when it should go on.
 

@@ -13,20 +13,27 @@ values:
   since: "'Since ' ~ suspect.revision ~ ', ' ~ suspect.made ~ ','"
   crash: state | grep(' crashing ') | first
   out_of_memory: state | grep(' crashing .* ended=OOMKilled ') | first
-  container: (out_of_memory or crash) | extract('container (\\S+)')
+  # The pod and the container that are worst off.
+  pod: state | extract('^pod/(\\S+)')
+  container: (out_of_memory or crash or state | grep('^  container .* ready=false') | first or '') | extract('container (\\S+)')
+  events: state | grep('^event \\S+ \\S+ pod/' ~ pod ~ ' ') | join('\n')
   memory_limit: out_of_memory | extract('memory_limit=(\\S+)')
   image: >-
     state | extract('waiting:(?:ImagePull|ErrImage|InvalidImage).*? image=(\\S+?):?(?: |$)')
   last_words: probes.log.stdout | grep('(?i)fatal|panic|error|exception') | last or probes.log.stdout | grep('\\S') | last or ''
   is_unready: "' ready=false' in state"
   # The kubelet's word that a probe made it restart a container.
-  killing_probe: state | extract('^event \\w+ Killing .* failed (liveness|startup) probe')
-  failing_probe: killing_probe or (is_unready and state | extract('(Readiness|Startup) probe (?:failed|errored)') | lower)
-  probe_said: state | extract('(?i)(' ~ failing_probe ~ ' probe (?:failed|errored).*)')
-  probe_settings: state | extract('^  ' ~ failing_probe ~ 'Probe (.*)')
+  killing_probe: events | extract('Killing .* Container ' ~ container ~ ' failed (liveness|startup) probe')
+  failing_probe: killing_probe or (is_unready and events | extract('(Readiness|Startup) probe (?:failed|errored)') | lower)
+  probe_said: events | extract('(?i)(' ~ failing_probe ~ ' probe (?:failed|errored).*)')
+  probe_settings: state | extract('^spec ' ~ container ~ ' .*(?:\\n  .*)*?\\n  ' ~ failing_probe ~ 'Probe (.*)')
+  # An event outlives its cause, so it counts only while a container still waits.
+  mount_failure: >-
+    state | grep('waiting:(ContainerCreating|PodInitializing)') and events | extract('Warning Failed(?:Mount|AttachVolume) .*? ago: (.*)')
+  hindrance: state | extract('waiting:CreateContainerConfigError.*') or mount_failure or ''
   missing: >-
-    is_unready and (state | rows('(?<kind>configmap|secret) "(?<name>[^"]+)" not found')
-    + state | rows('(?:find key|non-existent \\w+ key:) (?<key>\\S+)(?: in (?<kind>ConfigMap|Secret) \\S+/(?<name>\\S+))?')) | first
+    (hindrance | rows('(?<kind>configmap|secret) "(?<name>[^"]+)" not found')
+    + hindrance | rows('(?:find key|non-existent \\w+ key:) (?<key>\\S+)(?: in (?<kind>ConfigMap|Secret) \\S+/(?<name>\\S+))?')) | first
   refusal: >-
     state | extract('(?:condition ReplicaFailure=True \\w*|^event Warning FailedCreate .*? ago): (.*)')
   quota: >-
@@ -43,6 +50,9 @@ findings:
   - when: not found and suspect and out_of_memory
     say: "{{ since }} the container {{ container }} is killed for using too much memory: its limit is {{ memory_limit or 'not set' }}."
     remedy: rollback
+
+  - when: not found and out_of_memory and ' ready=true restarts=1 ' in out_of_memory
+    say: "The container {{ container }} was killed once for using too much memory, and has recovered: its limit is {{ memory_limit or 'not set' }}."
 
   - when: not found and out_of_memory and memory_limit and target.kind in ['deployment', 'statefulset', 'daemonset']
     say: "The container {{ container }} was killed for using too much memory: its limit is {{ memory_limit }}."
@@ -100,14 +110,15 @@ findings:
 
   - when: not found and 'condition PodScheduled=False' in state
     say: >-
-      {% set requests = state | extract('^spec .* requests=(\\S+)') %}
-      A pod is pending, because no node can take it{% if requests and 'Insufficient' in state %}: it asks for {{ requests }}{% endif %}.
+      A pod is pending, because no node can take it
+      {%- for each in state | rows('^spec (?<name>\\S+) .*requests=(?<asks>\\S+)') if 'Insufficient' in state %}
+      {{- ': ' if loop.first else ', and ' }}{{ each.name }} asks for {{ each.asks }}{% endfor %}.
     quote: "{{ state | extract('condition PodScheduled=False \\\\w*: (.*?)(?: no new claims.*| preemption:.*)?$') }}"
     next: Make room, or change what it asks for.
 
-  - when: not found and is_unready and state | grep('^event Warning Failed(Mount|AttachVolume) ')
+  - when: not found and mount_failure
     say: A pod cannot start, because a volume cannot be mounted.
-    quote: "{{ state | extract('^event Warning Failed(?:Mount|AttachVolume) .*? ago: (.*)') }}"
+    quote: "{{ mount_failure }}"
 
   - when: not found and quota and (is_short or 'ReplicaFailure=True' in state)
     say: "The quota {{ quota.name }} refuses its new pods: one asks for {{ quota.asks }}, and {{ quota.used }} of {{ quota.limit }} is taken."
@@ -125,7 +136,7 @@ findings:
     remedy: rollback
 
   - when: not found and failing_probe and is_unready
-    say: A pod runs, and fails its {{ failing_probe }} probe ({{ probe_settings }}).
+    say: The container {{ container }} runs, and fails its {{ failing_probe }} probe ({{ probe_settings }}).
     quote: "{{ probe_said }}"
     next: Check that the probe has the right port and path, and then what the pod waits for.
 
@@ -185,3 +196,19 @@ tests:
         event Warning FailedCreate statefulset/db x4 30m ago: pods "db-2" is forbidden: exceeded quota: team, requested: pods=1, used: pods=9, limited: pods=9
         event Warning Unhealthy pod/db-0 x1 5m ago: Readiness probe failed: connection refused
     findings: Its pods are ready
+  - probes:
+      state: |
+        pod/web-1 ready=false phase=Running, made 6m ago
+          container proxy state=running ready=true restarts=0 image=proxy:1
+          container app state=running ready=false restarts=0 image=web:2
+        spec proxy image=proxy:1 requests=cpu:10m
+          readinessProbe port=15021
+        spec app image=web:2
+          livenessProbe port=1
+          readinessProbe port=8080
+        event Warning Failed pod/web-1 x2 5m ago: Error: configmap "settings" not found
+        event Warning Unhealthy pod/web-1 x9 2s ago: Readiness probe failed: connection refused
+    findings: app runs, and fails its readiness probe (port=8080)
+  - probes:
+      state: "  container app crashing state=running ready=true restarts=1 ended=OOMKilled exit=137 (9s ago) memory_limit=32Mi image=web:2"
+    findings: has recovered

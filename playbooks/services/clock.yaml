@@ -1,6 +1,7 @@
 name: clock
 target: host
 extends: service
+replaces: [service_name, unit_names, named_unit, answers]
 title: "The clock of {{ host }} is off"
 
 probes:
@@ -10,7 +11,8 @@ probes:
 
 values:
   service_name: "'a time service'"
-  unit_names: "['chrony.service', 'chronyd.service', 'ntp.service', 'ntpd.service', 'ntpsec.service', 'timesyncd']"
+  unit_names: "['chrony.service', 'chronyd.service', 'ntp.service', 'ntpd.service', 'ntpsec.service', 'systemd-timesyncd']"
+  named_unit: (units | selectattr('state', 'eq', 'failed') | first or units | first or {}).name
   answers: running
   keeper: (running | first or {}).name or ''
   tracking: probes.chrony.stdout | fields
@@ -20,6 +22,10 @@ values:
   offset: >-
     probes.chrony.stdout | rows('^System time *: (?<seconds>[\\d.]+) seconds (?<way>fast|slow)') | first
   timesyncd: probes.timesyncd.stdout | fields
+  # What the other two say of it, where that is 50 ms or more.
+  drift: >-
+    probes.timesyncd.stdout | extract('Offset: ([+-](?:(?:[5-9]\\d|\\d{3})[\\d.]*ms|[\\d.]+(?:s|min|h|d)\\b.*))')
+    or probes.ntpd.stdout | rows('^[*o].* (?<ms>[+-]?(?:[5-9]\\d|\\d{3,})\\.\\d+) +\\S+$') | map(attribute='ms') | join
 
 findings:
   - when: not units and probes.units.status == 1 and not probes.units.stderr
@@ -41,6 +47,9 @@ findings:
   - when: not found and offset and offset.seconds >= 0.05
     say: "The clock is {{ offset.seconds | round(2) }} s {{ offset.way }}, and {{ keeper }} is correcting that gradually."
     next: "`chronyc makestep` ends it at once. A jump can upset databases and timers, so choose the moment."
+
+  - when: not found and drift
+    say: "{{ keeper }} measures the clock as off by {{ drift }}{{ ' ms' if probes.ntpd.stdout else '' }}."
 
   - when: not found and timesyncd.NTPSynchronized | default('') == 'no'
     say: "systemd-timesyncd has had {{ timesyncd['Packet count'] | default(0) }} answers from {{ timesyncd.Server | default('no server') }}, and is not in step."
@@ -67,5 +76,9 @@ tests:
   - probes: {units: chrony.service failed, state: "ActiveState=failed\nResult=signal\nExecMainCode=2\nExecMainStatus=9", log: ""}
     findings: chrony.service was killed by SIGKILL
     remedy: restart
+  - probes: {units: ntpsec.service active, ntpd: "*192.0.2.1  .GPS.  1 u    9   64  377   0.9000 -950.123   0.0001"}
+    findings: off by -950.123 ms
+  - probes: {units: systemd-timesyncd.service active, timesyncd: "NTPSynchronized=yes\n Offset: +2.3s"}
+    findings: off by +2.3s
   - probes: {units: {status: 1}}
     findings: No time service

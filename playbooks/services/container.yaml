@@ -28,8 +28,7 @@ findings:
     say: >-
       The container {{ labels.name }} was killed at {{ ended }} for using too much memory:
       {{ 'its limit is ' ~ container.memory | size if container.memory else 'it has no limit, so the host ran out' }}.
-    next: Starting it brings it back, but it may grow again.
-    remedy: start
+    next: &start Unless it is a job that must not run twice, `docker start {{ labels.name }}` brings it back.
 
   - when: not found and state and state.Restarting
     say: The container {{ labels.name }} is in a crash loop, with {{ container.restarts }} restarts. It last exited with status {{ state.ExitCode }}.
@@ -42,7 +41,7 @@ findings:
   - when: not found and state and state.Status == 'exited'
     say: The container {{ labels.name }} exited with status {{ state.ExitCode }} at {{ ended }}.
     quote: "{{ state.Error or last_words }}"
-    remedy: start
+    next: *start
 
   - when: not found and state and state.Health and state.Health.Status == 'unhealthy'
     say: The container {{ labels.name }} runs, and has failed its health check {{ state.Health.FailingStreak }} times in a row.
@@ -55,17 +54,11 @@ findings:
 
 prompt: Find why the container stops or grows. Never remove a container or a volume.
 
-remedies:
-  start:
-    run: docker start {{ labels.name }}
-    verify: "{{ sudo }} docker inspect --format {% raw %}'{{.State.Status}}'{% endraw %} {{ labels.name }} | grep -x running"
-
 tests:
   - labels: &shop {name: shop}
     probes:
       state: '0 268435456 {"Status": "exited", "OOMKilled": true, "FinishedAt": "2027-01-02T03:11:09.5Z"}'
     findings: at 2027-01-02 03:11 UTC for using too much memory, its limit is 256 MiB
-    remedy: start
   - labels: *shop
     probes:
       state: '9 0 {"Status": "restarting", "Restarting": true, "ExitCode": 3}'

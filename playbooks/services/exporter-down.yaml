@@ -1,6 +1,7 @@
 name: exporter-down
 target: host
 extends: service
+replaces: [port, service_name, unit_names, answers]
 title: "Prometheus cannot scrape {{ labels.instance | default(host) }}"
 
 probes:
@@ -15,7 +16,7 @@ values:
   port: (labels.instance | default('') | extract(':(\\d+)$') or 9100) | int
   service_name: "'port ' ~ port"
   kind: "{9100: 'node', 9104: 'mysqld', 9113: 'nginx', 9115: 'blackbox', 9121: 'redis', 9187: 'postgres', 9256: 'process'}[port]"
-  unit_names: "[kind ~ '.exporter'] if kind else [labels.job] if labels.job | default('') | grep('^[\\\\w-]{4,}$') else []"
+  unit_names: "[kind ~ '.exporter', 'prometheus-' ~ kind ~ '.exporter'] if kind else [labels.job] if labels.job | default('') | grep('^[\\\\w-]{4,}$') else []"
   answers: addresses
   scrape: probes.metrics.stdout | fields
 
@@ -64,5 +65,5 @@ tests:
     probes: {listening: *open, metrics: node_textfile_scrape_error 1, textfile: 'collector=textfile file=apt.prom err="line 2: bad value"'}
     findings: collector, apt.prom
   - labels: {instance: "web-1:8080"}
-    probes: {listening: 3 in all, failed_units: "ExecStart={ argv[]=/bin/backup ; pid=8080 }\nId=backup.service"}
+    probes: {listening: 3 in all, failed_units: ""}
     findings: Nothing listens on port 8080

@@ -1,16 +1,18 @@
 name: http-probe
 target: host
 extends: nginx
+replaces: [service_name, complaint, reads_logs, request, port, answers, unit_names, named_unit, who]
 title: "The probe of {{ labels.instance | default(host) }} fails"
 
 probes:
   page: >-
     {% if url %}curl -sS -m 3 -o /dev/null -D - -w 'connect=%{time_connect}\nseconds=%{time_total}\n' {{ url }}
-    | grep -iE '^(HTTP/|server:|connect=|seconds=)'{% endif %}
+    {%- if query %}'?'{{ query }}{% endif %} | grep -iE '^(HTTP/|server:|location:|connect=|seconds=)' | cut -d '?' -f 1{% endif %}
 
 values:
   address: labels.instance | default('')
   url: address | extract('^https?://[^?#]*') or ('Http' in labels.alertname and address and 'http://' ~ address | extract('^[^?#]*'))
+  query: address | extract('\\?([^#*?\\[]+)$')
   own_port: address | extract('^(?:\\w+://)?[^/]*:(\\d+)(?:/|$)') or (url and (443 if url is startingwith('https') else 80))
   service_name: address
   page: probes.page.stdout | lower | fields
@@ -22,7 +24,7 @@ values:
   answers: not is_port_closed or (complaint and '(7)' not in complaint and 'not found' not in complaint)
   unit_names: >-
     ['nginx.service', 'apache2.service', 'httpd.service', 'caddy.service', 'haproxy.service', 'traefik.service']
-    if not answers and not upstream else []
+    if not answers and not upstream and (url or own_port in ['80', '443']) else []
   # A web server that is running was never meant to have this port, or has lost it from its config.
   named_unit: (units | rejectattr('state', 'eq', 'active') | sort(attribute='state') | first or {}).name
   who: >-
@@ -32,6 +34,10 @@ findings:
   - when: status and status < 400 and page.seconds >= 1
     say: "{{ url }} takes {{ page.seconds | round(1) }} s to answer, of which {{ page.connect | round(2) }} s is connecting."
     next: The time goes in the service itself, or in what it waits for.
+
+  - when: not found and status >= 300 and status < 400
+    say: "{{ url }} answers {{ status }}, and sends the prober on to {{ probes.page.stdout | extract('(?i)^location: *(\\\\S*)') }}, where stanch does not follow."
+    next: The fault may lie there.
 
   - when: not found and status and status < 400
     say: "From the host itself, {{ url }} answers {{ status }} in {{ (page.seconds * 1000) | round | int }} ms."
@@ -74,7 +80,7 @@ tests:
       page: {stdout: "connect=0\nseconds=0", stderr: "curl: (7) Failed to connect to web-1 port 8080"}
       listening: 3 in all
       units: nginx.service active
-      failed_units: "ExecStart={ argv[]=/opt/shop --listen :8080 ; }\nId=shop.service"
+      failed_units: shop.service
       state: "ActiveState=failed\nResult=exit-code\nExecMainStatus=2"
       log: ""
     findings: shop.service, which should listen on port 8080, exited with status 2
@@ -82,6 +88,9 @@ tests:
   - labels: *health
     probes: {page: {stdout: "connect=0.001\nseconds=3", stderr: "curl: (28) Operation timed out"}, listening: "*:8080\n3 in all"}
     findings: takes the connection, and gives no answer
+  - labels: *health
+    probes: {page: "HTTP/1.1 302 Found\r\nLocation: /login\r\nconnect=0.001\nseconds=0.012"}
+    findings: on to /login
   - labels: {instance: "web-1:5432"}
     probes: {listening: "127.0.0.1:5432\n3 in all"}
     findings: Port 5432 listens on 127.0.0.1:5432

@@ -2,6 +2,7 @@
 name: jvm
 target: host
 extends: process
+replaces: [pid]
 
 probes:
   jvms: pidof java

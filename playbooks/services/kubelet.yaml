@@ -2,6 +2,7 @@
 name: kubelet
 target: host
 extends: service
+replaces: [service_name, unit_names, answers, named_unit]
 
 probes:
   disks: df -P -k / /var/lib/kubelet /var/lib/containerd 2>/dev/null
@@ -30,16 +31,6 @@ findings:
     quote: "{{ errors | grep('(?i)certificate') | last or '' }}"
     next: Look for a certificate signing request that nobody has approved, with `kubectl get csr`.
 
-  - when: answers and disk and disk.percent >= 85
-    say: "{{ disk.path }} is {{ disk.percent }}% full, with {{ (disk.free * 1024) | size }} left. By default the kubelet evicts pods from 85% to 90% on."
-    quote: "{{ errors | grep('eviction_manager') | last or '' }}"
-    next: "`stanch try disk-full {{ host }} mountpoint={{ disk.path }}` says what takes the space."
-
-  - when: answers and memory.MemAvailable and memory.MemAvailable * 20 < memory.MemTotal
-    say: Only {{ memory.MemAvailable | size }} of the node's {{ memory.MemTotal | size }} of memory is available.
-    quote: "{{ errors | grep('eviction_manager') | last or '' }}"
-    next: "`stanch try memory {{ host }}` says what holds it."
-
   - when: not found and answers and errors | grep('PLEG is not healthy|container runtime is down')
     say: The kubelet's container runtime is slow or hangs.
     quote: "{{ errors | grep('PLEG is not healthy|container runtime is down') | last }}"
@@ -52,6 +43,16 @@ findings:
   - when: not found and answers and errors | grep('(?i)(updating node status|update lease|ensure lease|register node)')
     say: The kubelet runs, and cannot report to the API server.
     quote: "{{ errors | grep('(?i)(updating node status|update lease|ensure lease|register node)') | last | extract('err=.*|.*$') }}"
+
+  - when: answers and disk and disk.percent >= 85
+    say: "{{ disk.path }} is {{ disk.percent }}% full, with {{ (disk.free * 1024) | size }} left. By default the kubelet evicts pods from 85% to 90% on."
+    quote: "{{ errors | grep('eviction_manager') | last or '' }}"
+    next: "`stanch try disk-full {{ host }} mountpoint={{ disk.path }}` says what takes the space."
+
+  - when: answers and memory.MemAvailable and memory.MemAvailable * 20 < memory.MemTotal
+    say: Only {{ memory.MemAvailable | size }} of the node's {{ memory.MemTotal | size }} of memory is available.
+    quote: "{{ errors | grep('eviction_manager') | last or '' }}"
+    next: "`stanch try memory {{ host }}` says what holds it."
 
   - when: not found and answers
     say: The kubelet runs, and neither its disk nor its memory is short.

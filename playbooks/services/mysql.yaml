@@ -3,22 +3,26 @@
 name: mysql
 target: host
 extends: service
+replaces: [service_name, unit_names, complaint, answers, own_log]
 
 probes:
   status: >-
     {{ sudo }} mysql --connect-timeout=2 -NBe "show global status where variable_name in ('Uptime', 'Threads_connected',
     'Threads_running', 'Prepared_stmt_count', 'Open_files', 'Innodb_log_waits'); show global variables where variable_name in ('version',
     'max_connections', 'max_prepared_stmt_count', 'open_files_limit', 'innodb_force_recovery', 'innodb_log_buffer_size')"
-  # The commonest kind of connection; the longest query; and the oldest transaction.
+  # The commonest kind of connection; the longest query, up to its first quote; and the oldest transaction.
   sessions: >-
     {% if db.Uptime is defined %}{{ sudo }} mysql -NBe "select 'clients', count(*), user, substring_index(host, ':', 1), command
     from information_schema.processlist group by 3, 4, 5 order by 2 desc limit 1;
-    select 'query', time, id, user, state, left(info, 100) from information_schema.processlist where command = 'Query'
+    select 'query', time, id, user, state, left(substring_index(substring_index(info, char(39), 1), char(34), 1), 100) from information_schema.processlist where command = 'Query'
     and id <> connection_id() and user <> 'system user' order by time desc limit 1;
     select 'transaction', timestampdiff(second, trx_started, now()), trx_mysql_thread_id, trx_rows_locked,
-    (select count(*) from information_schema.innodb_trx where trx_state = 'LOCK WAIT')
-    + (select count(*) from information_schema.processlist where state like 'Waiting for table metadata%')
+    (select count(*) from information_schema.processlist where state like 'Waiting for table metadata%')
     from information_schema.innodb_trx where trx_state = 'RUNNING' order by trx_started limit 1"{% endif %}
+  blocker: >-
+    {% if db.Uptime is defined %}{{ sudo }} mysql -NBe "select blocking_pid, count(distinct waiting_pid),
+    max(timestampdiff(second, blocking_trx_started, now())) from sys.innodb_lock_waits
+    where blocking_pid not in (select waiting_pid from sys.innodb_lock_waits) group by 1 order by 2 desc limit 1"{% endif %}
   replica: >-
     {% if db.Uptime is defined and labels.alertname | grep('Slave|Replica') %}{{ sudo }} mysql -Ee
     'show {% if db.version | string | grep('^(5|8\\.0|10)\\.') %}slave{% else %}replica{% endif %} status'
@@ -36,6 +40,8 @@ values:
   clients: probes.sessions.stdout | rows('^clients\\t(?<count>\\d+)\\t(?<user>.*)\\t(?<host>.*)\\t(?<command>.*)') | first
   query: probes.sessions.stdout | rows('^query\\t(?<age>\\d+)\\t(?<id>\\d+)\\t(?<user>.*?)\\t(?<state>.*?)\\t(?<text>.*)') | first
   transaction: probes.sessions.stdout | rows('^transaction\\t(?<age>\\d+)\\t(?<id>\\d+)\\t(?<rows>\\d+)\\t(?<waiting>\\d+)') | first
+  blocker: probes.blocker.stdout | table('id waiting age') | first
+  waiting: (blocker.waiting if blocker else 0) + (transaction.waiting if transaction else 0)
   replica: probes.replica.stdout | replace('Slave', 'Replica') | replace('Master', 'Source') | fields
 
 findings:
@@ -46,6 +52,9 @@ findings:
   - when: not found and answers and complaint and db.Uptime is undefined
     say: "MySQL answers, and stanch cannot ask it more: {{ complaint }}"
     next: Give stanch's user a ~/.my.cnf, for an account with PROCESS and REPLICATION CLIENT.
+
+  - when: probes.replica.stderr
+    say: "MySQL answers, and stanch cannot ask about its replication: {{ probes.replica.stderr | lines | last }}"
 
   - when: replica.Replica_SQL_Running | default('Yes') != 'Yes'
     say: "This replica has stopped applying changes{{ ': ' ~ replica.Last_SQL_Error if replica.Last_SQL_Error else ', with no error, so someone may have stopped it.' }}"
@@ -58,16 +67,22 @@ findings:
     say: This replica is {{ replica.Seconds_Behind_Source | duration }} behind {{ replica.Source_Host }}, and both of its threads run.
     next: Look for one large transaction, or for a slow disk here.
 
-  - when: transaction and (transaction.waiting >= 5 or transaction.age >= (5 if transaction.waiting else 600))
+  - when: blocker and (blocker.waiting >= 5 or blocker.age >= 5)
     say: >-
-      Connection {{ transaction.id }} has had a transaction open for {{ transaction.age | duration }}, with {{ transaction.rows | counted('row') }}
-      locked{% if transaction.waiting %}, and {{ transaction.waiting | counted('session') }} waiting{% endif %}.
-    next: "`KILL {{ transaction.id }}` rolls it back, if it can be run again."
+      Connection {{ blocker.id }} has had a transaction open for {{ blocker.age | duration }}, and holds a lock for which
+      {{ blocker.waiting | counted('session') }} must wait.
+    next: "`KILL {{ blocker.id }}` rolls it back, if it can be run again."
+
+  - when: not found and transaction and (transaction.waiting >= 5 or transaction.age >= 600)
+    say: >-
+      {% if transaction.waiting %}A metadata lock holds up {{ transaction.waiting | counted('session') }}. {% endif %}The oldest transaction is
+      that of connection {{ transaction.id }}, open for {{ transaction.age | duration }}, with {{ transaction.rows | counted('row') }} locked.
+    next: It may be a backup, so see whose it is before you end it.
 
   # Sessions that pile up behind a lock are its victims.
   - when: >-
       db.max_connections and db.Threads_connected * 10 >= db.max_connections * 7
-      and not (transaction and transaction.waiting * 2 > db.Threads_connected)
+      and waiting * 2 <= db.Threads_connected
     say: >-
       {{ db.Threads_connected }} of MySQL's {{ db.max_connections }} connections are taken{% if clients %}, {{ clients.count }} of them by
       {{ clients.user }} from {{ clients.host }}, in {{ clients.command }}{% endif %}.
@@ -105,9 +120,9 @@ tests:
       status: &calm "Uptime\t9000\nThreads_connected\t4\nmax_connections\t151\nversion\t8.4.2"
       replica: "  Source_Host: db-1\n Replica_IO_Running: Yes\n Replica_SQL_Running: No\n Last_SQL_Error: Duplicate entry '7'"
     findings: "stopped applying changes: Duplicate entry '7'"
-  - probes: {status: *calm, sessions: "transaction\t400\t80\t12\t3"}
-    findings: Connection 80 has had a transaction open for 6m, with 12 rows locked, and 3 sessions waiting
+  - probes: {status: *calm, sessions: "transaction\t90\t5\t0\t0", blocker: "80\t3\t400"}
+    findings: Connection 80 has had a transaction open for 6m, and holds a lock for which 3 sessions must wait
   - probes: {status: {status: 1, stderr: "ERROR 1698 (28000): Access denied for user 'stanch'@'localhost'"}}
     findings: cannot ask it more
-  - probes: {status: *calm, sessions: "clients\t3\tshop\t192.0.2.9\tSleep"}
+  - probes: {status: *calm, sessions: "clients\t3\tshop\t192.0.2.9\tSleep", blocker: ""}
     findings: 4 of 151 connections

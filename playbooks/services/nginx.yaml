@@ -1,22 +1,24 @@
 name: nginx
 target: host
 extends: service
+replaces: [service_name, port, unit_names, answers, who]
 
 probes:
   workers: pidof nginx
   # The errors of the last ten minutes, by kind: how many, the first one's time, and what it was.
   errors: >-
-    {% if reads_logs %}{ date '+%Y/%m/%d %H:%M'; {{ sudo }} tail -q -n 2000 /var/log/nginx/*error*log
-    {% if request %}| grep -F -e '"GET {{ request }} ' -e worker_connections{% endif %}; }
+    {% if reads_logs %}{ date '+%Y/%m/%d %H:%M'; {{ sudo }} tail -q -n 2000 /var/log/nginx/*log
+    {% if request %}| grep -F -e '"GET {{ request }} ' -e '"GET {{ request }}?' -e worker_connections{% endif %}; }
     | awk '{split($2, t, ":"); at = t[1] * 60 + t[2]} NR == 1 {day = $1; now = at; next}
     $3 ~ /error|crit|alert/ && ($1 == day || now < 10) && (now - at + 1440) % 1440 <= 10 {time = $2;
     to = match($0, /upstream: "[a-z]+:..(unix:[^:]+|[^\/"]+)/) ? ", " substr($0, RSTART, RLENGTH) : "";
     sub(/^[^#]*#[0-9]+: ([*][0-9]+ )?/, ""); sub(/, (client|server): .*/, ""); if (!n[$0 to]++) first[$0 to] = time}
     END {for (kind in n) print n[kind], first[kind], kind}' | sort -rn | head -n 5{% endif %}
-  # Among the last 500 requests, the commonest failures: how many, their status, and a path or a client.
+  # Among the last 500 requests of each log, the commonest failures: how many, their status, and a path or a client.
   requests: >-
-    {% if reads_logs and not request %}{{ sudo }} tail -q -n 500 /var/log/nginx/*access*log | awk '$9 ~ /^[45]/ {sub(/[?].*/, "", $7);
-    n[$9 " for " $7]++; n[$9 " from " $1]++} END {print NR, "requests"; for (kind in n) print n[kind], kind}' | sort -rn | head -n 8{% endif %}
+    {% if reads_logs and not request %}{{ sudo }} tail -q -n 500 /var/log/nginx/*log
+    | awk '$6 !~ /^"/ {next} {all++} $9 ~ /^[45]/ {sub(/[?].*/, "", $7);
+    n[$9 " for " $7]++; n[$9 " from " $1]++} END {print all + 0, "requests"; for (kind in n) print n[kind], kind}' | sort -rn | head -n 8{% endif %}
 
 values:
   service_name: "'nginx'"
@@ -74,7 +76,9 @@ findings:
     next: Add stanch's user to the group that may read them, which is often adm.
 
   - when: not found and is_up and not request and not error
-    say: nginx is running, and has logged no repeated error in the last ten minutes.
+    say: >-
+      nginx is running, with no repeated error in the last ten minutes of the logs in /var/log/nginx.
+      {{ 'Few of the last ' ~ request_count ~ ' requests there failed.' if request_count else 'stanch finds no request there in the usual format.' }}
 
 prompt: >-
   A 502 or 504 comes from what nginx passes requests on to, so restarting nginx does not help. Test its config before
@@ -85,7 +89,7 @@ tests:
       workers: "7"
       errors: &refused '41 03:10:02 connect() failed (111: Connection refused) while connecting to upstream, upstream: "http://127.0.0.1:8081'
       listening: 3 in all
-      failed_units: "ExecStart={ argv[]=/bin/backup ; }\nId=backup.service\n\nExecStart={ argv[]=/opt/shop --port 8081 ; }\nId=shop.service"
+      failed_units: shop.service
       state: "ActiveState=failed\nResult=signal\nExecMainCode=2\nExecMainStatus=11"
       log: ""
     findings: shop.service, which is nginx's upstream at 127.0.0.1:8081, was killed by SIGSEGV

@@ -2,16 +2,18 @@
 name: postgres
 target: host
 extends: service
+replaces: [service_name, unit_names, units, named_unit, answers, complaint, own_log]
 
 probes:
   sockets: ls -d /run/postgresql/.s.PGSQL.* /tmp/.s.PGSQL.* 2>/dev/null
   ready: pg_isready -t 2 -p {{ server_port }}
+  # A query is shown only up to its first value.
   activity: >-
     {% if answers %}cd / && {% if sudo %}sudo -n -u postgres{% endif %} psql -X -w -At -p {{ server_port }} -d postgres -c "
     with a as (select pid, usename, application_name as app, coalesce(host(client_addr), 'this host') as client, state,
     extract(epoch from now() - backend_start)::int as age, extract(epoch from now() - xact_start)::int as open_for,
     extract(epoch from now() - state_change)::int as idle_for, extract(epoch from xact_start)::bigint as began,
-    left(query, 100) as query, wait_event_type from pg_stat_activity where datname is not null and usename is not null and pid <> pg_backend_pid())
+    left(split_part(split_part(query, '''', 1), '=', 1), 100) as query, wait_event_type from pg_stat_activity where datname is not null and usename is not null and pid <> pg_backend_pid())
     select json_build_object('limit', current_setting('max_connections')::int, 'used', (select count(*) from a),
     'uptime', extract(epoch from now() - pg_postmaster_start_time())::int,
     'clients', (select row_to_json(c) from (select count(*), usename, app, client, state, max(age) as age from a group by 2, 3, 4, 5 order by 1 desc limit 1) c),
@@ -40,16 +42,22 @@ probes:
   backends: >-
     {% if answers and probes.activity.status != 0 %}pgrep -af '^postgres: ' | grep -oE '[^ ]+ [^ ]+ (\[local\]|[^ ]+\([0-9]+\))' | cut -d '(' -f 1
     | sort | uniq -c | sort -rn | head -n 3{% endif %}
+  clusters: "{% if not answers and units | length > 1 %}pg_lsclusters -h{% endif %}"
   server_log: >-
     {% if not answers %}{{ sudo }} tail -q -n 6 /var/log/postgresql/*.log
     {% elif labels.alertname | grep('Dead[Ll]ock|Rollback') %}{{ sudo }} tail -q -n 1000 /var/log/postgresql/*.log
-    | grep -E '(ERROR|CONTEXT): ' | tail -n 20{% endif %}
+    | grep -E 'ERROR: |CONTEXT: +while ' | sed "s/: \".*//; s/'.*//" | tail -n 20{% endif %}
 
 values:
   service_name: "'PostgreSQL'"
   ports: probes.sockets.stdout | rows('PGSQL\\.(?<port>\\d+)$') | map(attribute='port') | list
-  server_port: labels.server | default('') | extract(':(\\d+)$') or (ports | first if ports and 5432 not in ports else 5432)
-  unit_names: "[] if answers else ['postgresql', 'patroni']"
+  # One on another port is not the alert's if a unit is down.
+  server_port: labels.server | default('') | extract(':(\\d+)$') or (ports | first if ports and 5432 not in ports and running == units | list else 5432)
+  unit_names: "['postgresql.service', 'postgresql@', 'postgresql-1', 'patroni']"
+  # On Debian, postgresql.service only stands for the others.
+  units: probes.units.stdout | table('name state') | rejectattr('name', 'eq', 'postgresql.service' if '@' in probes.units.stdout else '') | list
+  cluster: probes.clusters.stdout | table('version name port rest') | selectattr('port', 'eq', server_port | int) | first
+  named_unit: "'postgresql@' ~ cluster.version ~ '-' ~ cluster.name ~ '.service' if cluster else units | length == 1 and units[0].name"
   answers: probes.ready.status == 0
   complaint: (probes.ready.stdout or probes.ready.stderr) | trim
   own_log: probes.server_log.stdout | grep('FATAL|PANIC|could not|syntax error|invalid value|unrecognized') | join('\n')
@@ -82,8 +90,9 @@ findings:
     quote: "{% if backends %}By its process list, {{ backends.user }} from {{ backends.client }} holds most connections: {{ backends.count }}.{% endif %}"
     next: Give stanch's user a role of its own name, with pg_monitor.
 
-  # Its client has gone quiet in the middle of a transaction. Ending it loses nothing that was committed.
-  - when: blocker and blocker.state == 'idle in transaction' and blocker.idle_for >= 30
+  # Its client has gone quiet in the middle of a transaction. Ending it loses nothing that was committed. A dump's
+  # leader, though, is idle while its workers run.
+  - when: blocker and blocker.state == 'idle in transaction' and blocker.idle_for >= 30 and not blocker.app is startingwith('pg_')
     say: "{{ blocks }}, and has been idle in its transaction for {{ blocker.idle_for | duration }}. Ending it rolls that transaction back."
     quote: "{{ blocker.query }}"
     next: Set idle_in_transaction_session_timeout, and find why that client did not commit.
@@ -92,7 +101,7 @@ findings:
   - when: not found and blocker and ((blocker.open_for or 0) >= 5 or db.waiting >= 5)
     say: "{{ blocks }}{% if blocker.open_for is number %}. Its transaction began {{ blocker.open_for | duration }} ago, and it is {{ blocker.state }}{% endif %}."
     quote: "{{ blocker.query }}"
-    next: It may be a migration or a backup. If it can be run again, end it with pg_terminate_backend({{ blocker.pid }}).
+    next: It may be a migration or a backup. End it with pg_terminate_backend({{ blocker.pid }}) if it can be run again, or else cancel what waits.
 
   # Sessions that pile up behind a lock are its victims.
   - when: db and db.used * 10 >= db.limit * 7 and not (blocker and db.waiting * 2 > db.clients.count)
@@ -163,6 +172,7 @@ remedies:
 tests:
   - probes:
       sockets: &socket /run/postgresql/.s.PGSQL.5432
+      units: &unit postgresql@15-main.service active
       ready: &ready accepting connections
       activity: >-
         {"limit": 100, "used": 9, "uptime": 9000, "waiting": 7, "blocker": {"pid": 80, "usename": "shop", "app": "worker", "client": "192.0.2.9",
@@ -172,6 +182,7 @@ tests:
     runs: pid = 80
   - probes:
       sockets: *socket
+      units: *unit
       ready: *ready
       activity: >-
         {"limit": 100, "used": 9, "uptime": 9000, "waiting": 7, "blocker": {"pid": 80, "usename": "shop", "app": "", "client": "192.0.2.9",
@@ -179,20 +190,31 @@ tests:
     findings: It may be a migration
   - probes:
       sockets: *socket
+      units: *unit
       ready: *ready
       activity: {status: 2, stderr: "FATAL:  sorry, too many clients already"}
       backends: 97 shop orders 192.0.2.9
     findings: 97 are held by shop on orders, from 192.0.2.9
-  - probes: {sockets: *socket, ready: *ready, activity: {status: 2, stderr: 'FATAL:  role "stanch" does not exist'}}
+  - probes: {sockets: *socket, units: *unit, ready: *ready, activity: {status: 2, stderr: 'FATAL:  role "stanch" does not exist'}}
     findings: role "stanch" does not exist
   - labels: {alertname: PostgresqlReplicationLag}
     probes:
       sockets: *socket
+      units: *unit
       ready: *ready
       activity: &calm '{"limit": 100, "used": 9, "uptime": 9000, "blocker": null, "oldest": null}'
       replication: '{"standby": true, "paused": false, "receiver": null, "behind": 900, "unapplied": 0, "slot": null}'
     findings: is not streaming from its primary, and its last transaction is 15m old
-  - probes: {sockets: *socket, ready: *ready, activity: *calm}
+  - probes: {sockets: *socket, units: *unit, ready: *ready, activity: *calm}
     findings: 9 of 100 connections
-  - probes: {sockets: *socket, ready: {status: 1, stdout: rejecting connections}, server_log: "LOG:  redo in progress"}
+  - probes: {sockets: *socket, units: *unit, ready: {status: 1, stdout: rejecting connections}, server_log: "LOG:  redo in progress"}
     findings: Let it finish
+  - probes:
+      sockets: ""
+      units: "postgresql@15-main.service inactive\npostgresql@15-old.service failed"
+      ready: {status: 2, stdout: no response}
+      clusters: "15 main 5432 down postgres\n15 old 5433 down postgres"
+      server_log: ""
+      state: ActiveState=inactive
+      log: ""
+    findings: postgresql@15-main.service was stopped

@@ -1,6 +1,7 @@
 name: redis
 target: host
 extends: service
+replaces: [service_name, unit_names, answers, complaint, own_log]
 
 probes:
   servers: pgrep -a '^redis-server'
@@ -8,9 +9,10 @@ probes:
     timeout 2 redis-cli -p {{ server_port }} info
     | grep -E '^(.?(ERR|NOAUTH|LOADING|DENIED|BUSY)|(uptime_in_seconds|loading|connected_clients|maxclients|rejected_connections|used_memory|maxmemory|maxmemory_policy|total_system_memory|evicted_keys|rdb_last_save_time|rdb_changes_since_last_save|rdb_last_bgsave_status|aof_last_write_status|role|master_host|master_port|master_link_[a-z_]*|connected_slaves|db[0-9]+):)'
   room: "{% if is_at_limit %}grep MemAvailable /proc/meminfo{% endif %}"
-  # This reads every key, so it is only for a few of them.
+  # This reads every key, so it is only for a few of them. A long word in a name may be a session's secret.
   largest_keys: >-
-    {% if is_at_limit and key_count <= 20000 %}timeout 3 redis-cli -p {{ server_port }} --memkeys | grep -E '^Biggest'{% endif %}
+    {% if is_at_limit and key_count <= 20000 %}timeout 3 redis-cli -p {{ server_port }} --memkeys | grep '^Biggest'
+    | sed -E 's/[A-Za-z0-9_-]{20,}/…/'{% endif %}
   settings: "{% if answers and 'Backup' in labels.alertname %}timeout 2 redis-cli -p {{ server_port }} config get save{% endif %}"
   folder: "{% if cannot_save %}timeout 2 redis-cli -p {{ server_port }} config get dir{% endif %}"
   server_log: "{% if cannot_save or not answers %}{{ sudo }} tail -q -n 8 /var/log/redis/redis-server.log /var/log/redis/redis.log{% endif %}"
@@ -23,12 +25,13 @@ probes:
 values:
   service_name: "'Redis'"
   ports: probes.servers.stdout | rows(':(?<port>\\d+)\\b') | map(attribute='port') | list
-  server_port: labels.instance | default('') | extract('^rediss?://.*:(\\d+)') or (ports | first if ports and 6379 not in ports else 6379)
-  unit_names: "[] if answers else ['redis-server', 'redis.service', 'redis@']"
+  # One on another port is not the alert's if a unit is down.
+  server_port: labels.instance | default('') | extract('^rediss?://.*:(\\d+)') or (ports | first if ports and 6379 not in ports and running == units | list else 6379)
+  unit_names: "['redis-server', 'redis.service', 'redis@']"
   answers: probes.info.stdout or 'max number of clients' in probes.info.stderr
   complaint: probes.info.stderr | trim or 'it gave no answer within 2 s'
   own_log: >-
-    (probes.server_log.stdout | grep(' # ') | join('\n') | grep('(?i)warning', false))[-4:] | join('\n')
+    (probes.server_log.stdout | grep(' # ') | join('\n') | grep('WARNING', false))[-4:] | join('\n')
   info: probes.info.stdout | fields
   key_count: probes.info.stdout | rows('keys=(?<keys>\\d+)') | map(attribute='keys') | sum
   is_at_limit: info.maxmemory and info.used_memory * 10 >= info.maxmemory * 9
@@ -115,21 +118,28 @@ remedies:
 tests:
   - probes:
       servers: &server "80 /usr/bin/redis-server 127.0.0.1:6380"
+      units: &unit redis-server.service active
       info: &at_limit "role:master\r\nused_memory:104857000\r\nmaxmemory:104857600\r\nmaxmemory_policy:noeviction\r\ndb0:keys=40,expires=0"
       room: "MemAvailable: 4000000 kB"
       largest_keys: "Biggest   list found '\"jobs\"' has 94371840 bytes"
     findings: The key jobs takes 90 MiB
     remedy: more_memory
     runs: -p 6380 config set maxmemory 157286400
-  - probes: {servers: *server, info: *at_limit, room: "MemAvailable: 90000 kB"}
+  - probes: {servers: *server, units: *unit, info: *at_limit, room: "MemAvailable: 90000 kB"}
     findings: no room for a higher limit
-  - probes: {servers: *server, info: ERR max number of clients reached, clients: 9990 192.0.2.9, local_clients: ""}
+  - probes: {servers: *server, units: *unit, info: ERR max number of clients reached, clients: 9990 192.0.2.9, local_clients: ""}
     findings: 9990 come from 192.0.2.9
   - probes: {servers: "", info: {status: 1, stderr: "timeout: failed to run command 'redis-cli': No such file or directory"}, units: ""}
     findings: cannot look at Redis here
-  - probes: {servers: *server, info: NOAUTH Authentication required.}
+  - probes: {servers: *server, units: *unit, info: NOAUTH Authentication required.}
     findings: cannot ask it more
   - probes:
       servers: *server
+      units: *unit
       info: "role:slave\nmaster_host:192.0.2.9\nmaster_port:6379\nmaster_link_status:down\nmaster_link_down_since_seconds:400"
     findings: no link to its primary 192.0.2.9:6379 for 6m
+  - probes:
+      servers: *server
+      units: "redis-server.service failed\nredis-server@cache.service active"
+      info: {status: 1, stderr: "Could not connect to Redis at 127.0.0.1:6379: Connection refused"}
+    findings: cannot tell which unit

@@ -96,6 +96,10 @@ pub fn with_its_base(
         document.note("extends", format!("there is no built-in playbook `{name}` for this kind of target"), fix);
         return None;
     };
+    for name in own.values.keys().filter(|name| base.values.contains_key(*name) && !own.replaces.contains(name)) {
+        let fix = format!("rename it; or, to change what `{}` does, list it under `replaces`", base.name);
+        document.note(&format!("values.{name}"), format!("`{}` has a value called `{name}` too", base.name), fix);
+    }
     Some(own.extending(base))
 }
 
@@ -110,10 +114,12 @@ mod tests {
     #[test]
     fn playbooks_pass_the_check_and_their_tests() {
         let mut problems = String::new();
-        for (text, playbook) in PLAYBOOKS.into_iter().zip(playbooks().values()) {
+        let built_in = playbooks();
+        for text in PLAYBOOKS {
             let mut document = Document::parse("built-in".into(), text).unwrap();
-            playbook_check::check(playbook, &Policy::built_in(), &Redactor::default(), &mut document);
-            let mut playbook = Playbook { tests: parse(text).tests, ..Playbook::clone(playbook) };
+            let mut playbook = with_its_base(parse(text), &built_in, &mut document).unwrap();
+            playbook_check::check(&playbook, &Policy::built_in(), &Redactor::default(), &mut document);
+
             playbook_test::run_all(&mut playbook, &Policy::built_in(), &Redactor::default(), &mut document);
             problems.extend(document.problems.iter().map(|problem| format!("{}: {problem}\n", playbook.name)));
         }

@@ -113,7 +113,11 @@ impl<'a> Examination<'a> {
                     assessment.findings.push(finding);
                     self.render.set("found", true);
                 }
-                Err(error) => assessment.faults.push(format!("finding {} was skipped: {error}", index + 1)),
+                Err(error) => {
+                    assessment.faults.push(format!("finding {} was skipped: {error}", index + 1));
+                    // It may have applied, so a later one must not say that all is well.
+                    self.render.set("found", true);
+                }
             }
         }
         for (name, remedy) in &playbook.remedies {

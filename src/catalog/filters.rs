@@ -7,7 +7,10 @@ use std::{
 
 use jiff::Timestamp;
 use lru::LruCache;
-use minijinja::{Environment, Error, ErrorKind, Value, value::Serde};
+use minijinja::{
+    Environment, Error, ErrorKind, State, Value, filters,
+    value::{Kwargs, Serde},
+};
 use regex::Regex;
 
 use crate::{period::Period, text};
@@ -27,6 +30,16 @@ pub(super) fn add_to(environment: &mut Environment) {
         Ok(text.lines().filter(|line| regex.is_match(line) == keep.unwrap_or(true)).map(Into::into).collect())
     });
     environment.add_filter("table", |text: &str, names: Option<&str>| Value::from(Serde(table(text, names))));
+    // A command's output ends in a line break.
+    environment.add_filter(
+        "int",
+        |state: &State, value: Value, default: Option<Value>, base: Option<u32>, more: Kwargs| {
+            filters::int(state, &trimmed(value), default, base, more)
+        },
+    );
+    environment.add_filter("float", |state: &State, value: Value, default: Option<Value>, more: Kwargs| {
+        filters::float(state, &trimmed(value), default, more)
+    });
     environment.add_filter("json", |text: &str| {
         let parsed = serde_json::from_str::<serde_json::Value>(text).map(|parsed| Value::from(Serde(parsed)));
         parsed.map_err(|error| Error::new(ErrorKind::InvalidOperation, format!("it is not JSON: {error}")))
@@ -59,6 +72,10 @@ pub(super) fn add_to(environment: &mut Environment) {
         "percent_of",
         |part: f64, all: f64| if all > 0.0 { (part * 100.0 / all).round() as i64 } else { 0 },
     );
+}
+
+fn trimmed(value: Value) -> Value {
+    value.as_str().map(|text| text.trim().into()).unwrap_or(value)
 }
 
 fn whole(number: &Value, otherwise: &'static str) -> Result<u64, Error> {
@@ -131,6 +148,9 @@ fn regex(pattern: &str) -> Result<Arc<Regex>, Error> {
     let kept = || KEPT.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(regex) = kept().get(pattern) {
         return Ok(regex.clone());
+    }
+    if pattern.contains('\u{8}') {
+        return Err(Error::new(ErrorKind::SyntaxError, r"in quotes, `\b` is a backspace; write `\\b`"));
     }
     let regex = Regex::new(&format!("(?m){pattern}")).map(Arc::new);
     let regex = regex.map_err(|error| Error::new(ErrorKind::SyntaxError, text::regex_fault(&error)))?;

@@ -29,6 +29,9 @@ pub struct Playbook {
     /// Expressions, by the name under which any template can use them.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub values: IndexMap<String, String>,
+    /// Those of its values that take the place of its base's.
+    #[serde(default, skip_serializing)]
+    pub(super) replaces: Vec<String>,
     #[serde(default)]
     pub findings: Vec<FindingTemplate>,
     /// Advice for the model.

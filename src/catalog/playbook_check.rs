@@ -1,11 +1,16 @@
 //! Finds a playbook's mistakes before an alert does.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
 use minijinja::{
     Value,
     value::{Object, ObjectRepr, Serde},
 };
+
+use regex::Regex;
 
 use super::{
     Operation,
@@ -66,6 +71,12 @@ pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, d
             || template::names(name, Form::Expression).is_ok_and(|names| names.is_empty())
         {
             checker.document.note(&at, format!("`{name}` already means something in a template"), "rename it");
+        } else if template::names(source, Form::Expression).is_ok_and(|names| names.contains(&"found".into())) {
+            checker.document.note(
+                &at,
+                "a value is worked out once, and `found` changes",
+                "use `found` in the finding's `when`",
+            );
         } else if needs.values([(source.as_str(), Form::Expression)]).contains(&name.as_str()) {
             checker.document.note(&at, format!("`{name}` is worked out from itself"), "break the circle");
         }
@@ -111,6 +122,18 @@ pub(super) fn check(playbook: &Playbook, policy: &Policy, redactor: &Redactor, d
             _ => {}
         }
     }
+}
+
+/// A trial reaches only some of a template, so each pattern that is written out is compiled by itself.
+fn patterns_in(source: &str) -> Result<(), (String, String)> {
+    static CALL: LazyLock<Regex> =
+        LazyLock::new(|| text::fixed_regex(r#"\| *(?:extract|grep|rows)\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")[,)]"#));
+    CALL.captures_iter(source).try_for_each(|call| {
+        let tried = Renderer::of_labels(&Labels::new()).expression(&format!("'' | grep({})", &call[1]));
+        tried
+            .map(drop)
+            .map_err(|error| (format!("the template is wrong: {error}"), "correct the regular expression".into()))
+    })
 }
 
 struct Checker<'a> {
@@ -184,7 +207,11 @@ impl Checker<'_> {
                 "commands are stored and shown in chat; keep the secret in a file on the host that the program reads";
             return self.document.note(at, "this command holds what looks like a secret", fix);
         }
-        if let Err((message, fix)) = self.names(source, form).and_then(|()| self.try_out(source, form, at_most)) {
+        if let Err((message, fix)) = self
+            .names(source, form)
+            .and_then(|()| patterns_in(source))
+            .and_then(|()| self.try_out(source, form, at_most))
+        {
             self.document.note(at, message, fix);
         }
     }
@@ -210,6 +237,11 @@ impl Checker<'_> {
             }
             if root == "target" {
                 parts.next().map_or(Ok(()), |part| unknown(part, &["kind", "name", "namespace", "cluster"]))?;
+            } else if name == "probes" {
+                return Err((
+                    "stanch cannot tell which probe this waits for".into(),
+                    "write it like probes.log.stdout".into(),
+                ));
             } else if root == "probes" && !self.document.is_damaged("probes") {
                 parts
                     .zip([self.probes, &["stdout", "stderr", "status"]])

@@ -91,13 +91,13 @@ async fn each_listed_playbook_prints_as_a_file_that_passes_the_check() {
 async fn a_value_carries_one_probes_result_to_the_next_and_its_mistakes_are_named() {
     let stanch = Stanch::new();
     stanch.write("work/first", "$WORK/second");
-    stanch.write("work/second", "size=7\n");
+    stanch.write("work/second", "7\n");
     stanch.write_config();
     let run = async |more: serde_json::Value, arguments: &[&str]| {
         let mut playbook = serde_json::json!({
             "name": "chain", "target": "host",
             "probes": {"second": "cat {{ path }}", "first": "cat $WORK/first", "unused": "{% if false %}id{% endif %}"},
-            "values": {"size": "(probes.second.stdout | fields).size", "path": "probes.first.stdout", "broken": "path | json"},
+            "values": {"size": "probes.second.stdout | int", "path": "probes.first.stdout", "broken": "path | json"},
             "findings": [{"when": "size > 5 and not probes.unused.stdout", "say": "It is {{ size }}."}],
         });
         for (pointer, value) in more.as_object().unwrap() {
@@ -121,6 +121,10 @@ async fn a_value_carries_one_probes_result_to_the_next_and_its_mistakes_are_name
         ("/title", "{{ size }}", "check", "the title is written before the probe"),
         ("/values/path", "size", "check", "wait for each other"),
         ("/values/broken", "broken ~ 1", "check", "`broken` is worked out from itself"),
+        ("/values/broken", "not found", "check", "`found` changes"),
+        ("/values/broken", "probes['first']", "check", "which probe this waits for"),
+        ("/values/broken", "path | grep('(')", "check", "unclosed group"),
+        ("/values/broken", r"path | grep('\boom')", "check", "is a backspace"),
         ("/values/host", "1", "check", "`host` already means something"),
         ("/findings/0/say", "{{ sise }}", "check", "did you mean `size`?"),
         ("/probes/second", "rm {{ path.name }}", "check", "it must be a read"),
@@ -129,4 +133,17 @@ async fn a_value_carries_one_probes_result_to_the_next_and_its_mistakes_are_name
         let (status, said) = run(serde_json::json!({pointer: value}), arguments).await;
         assert!(status == 1 && said.contains(expected), "{pointer}: {said}");
     }
+}
+
+#[tokio::test]
+async fn a_value_of_the_base_is_replaced_only_on_purpose() {
+    let stanch = Stanch::new();
+    stanch.write_config();
+    stanch.write("playbooks/own.yaml", "{name: own, target: host, extends: service-down, values: {unit: labels.app}}");
+    assert_says(&stanch.cli(&["check"]).await.stderr, &["`service-down` has a value called `unit` too", "`replaces`"]);
+    stanch.write(
+        "playbooks/own.yaml",
+        "{name: own, target: host, extends: service-down, replaces: [unit], values: {unit: labels.app}}",
+    );
+    assert_eq!(stanch.cli(&["check"]).await.status, 0);
 }

@@ -15,7 +15,6 @@ pub struct Fault {
     pub healthy: bool,
     pub make: String,
     pub alert: BTreeMap<String, String>,
-    #[serde(default)]
     pub names: Vec<String>,
     #[serde(default)]
     pub never: Vec<String>,
@@ -41,7 +40,7 @@ pub fn read(file: &Path) -> Vec<Fault> {
     let faults: Vec<Fault> =
         serde_saphyr::from_str(&text).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
     for fault in &faults {
-        assert!(fault.healthy == fault.names.is_empty(), "`{}` needs either `names` or `healthy: true`", fault.name);
+        assert!(!fault.names.is_empty(), "`{}` needs `names`", fault.name);
     }
     faults
 }

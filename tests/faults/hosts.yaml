@@ -64,6 +64,7 @@
   on: host
   quick: true
   healthy: true
+  names: [only, full now]
   make: |
     disk /srv/$NAME $((MIB * 4))
     head -c ${MIB}M /dev/zero >/srv/$NAME/$DECOY.db
@@ -132,6 +133,7 @@
 - name: "cpu: healthy"
   on: host
   healthy: true
+  names: [not short]
   make: |
     program $DECOY <<<'select undef, undef, undef, 0.01 while 1'
     service $DECOY /opt/$DECOY
@@ -141,6 +143,7 @@
 - name: "memory: healthy, with one large process"
   on: host
   healthy: true
+  names: [not short]
   make: |
     program $DECOY <<<'my $held = "x" x ($ARGV[0] << 20); open my $done, ">", "/run/held"; sleep'
     service $DECOY "/opt/$DECOY $MIB"
@@ -238,6 +241,7 @@
   on: host
   quick: true
   healthy: true
+  names: [running again]
   make: |
     service $NAME "/bin/sh -c 'echo bind $DECOY: Address already in use; exec sleep 999'"
     await eval 'journalctl -u $NAME | grep bind'

@@ -14,6 +14,7 @@
   make: |
     deploy $NAME "dd if=/dev/zero of=/dev/null bs=$((MIB * 5 / 4))M count=1 || exit; $SERVES" "resources: {limits: {memory: ${MIB}Mi}}"
     await says pods OOMKilled
+    await says pods 'restartCount: [2-9]'
     newest_pod
     echo LIMIT=${MIB}Mi
   alert: *crash
@@ -86,6 +87,7 @@
   on: cluster
   quick: true
   healthy: true
+  names: [none is crashing]
   make: |
     deploy $NAME && rolled_out $NAME
     deploy $NAME "echo error in $DECOY, ignored; $SERVES" && rolled_out $NAME

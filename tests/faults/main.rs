@@ -30,14 +30,18 @@ async fn faults_are_named_and_healthy_targets_left_alone() {
     };
 
     let mut scores = Scores::begin(seed, setting("VERBOSE").is_some());
+    let mut left_out = 0;
     for fault in files.iter().flat_map(|file| fault::read(file)).filter(is_wanted) {
         if fault.is_in_a_cluster() && env::var_os("STANCH_TEST_KUBECONFIG").is_none() {
-            println!("{}: left out, for want of a cluster", fault.name);
+            left_out += 1;
             continue;
         }
         scores.add(&fault, trial::run(&fault, seed, model.as_ref()).await);
     }
     scores.summarise();
+    if left_out > 0 {
+        println!("Left out {left_out}, for want of a cluster.");
+    }
     // A model's score is for its user to weigh.
     assert!(model.is_some() || scores.shortfalls().is_empty(), "these fell short: {:?}", scores.shortfalls());
 }

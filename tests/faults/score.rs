@@ -53,10 +53,17 @@ impl Score {
             regex::Regex::new(&pattern).unwrap().is_match(text)
         };
         let is_wrong = fault.never.iter().any(|bystander| holds(&format!("{said}{findings}"), bystander))
-            || probed["assessment"]["faults"].get(0).is_some();
+            || probed["assessment"]["faults"].get(0).is_some()
+            || findings
+                .as_array()
+                .unwrap()
+                .iter()
+                .skip(1)
+                .any(|more| !fault.names.iter().any(|name| holds(&words(&more["say"]), name)));
         let diagnosis = match fault.names.iter().all(|culprit| holds(&said, culprit)) {
             _ if is_wrong => Diagnosis::Wrong,
-            _ if fault.healthy => Diagnosis::Calm,
+            // A model has its own words for "all is well".
+            is_named if fault.healthy && (is_named || report.is_some()) => Diagnosis::Calm,
             true => Diagnosis::Named,
             false if findings.get(0).is_none() && report.is_none() => Diagnosis::Missed,
             false => Diagnosis::Wrong,

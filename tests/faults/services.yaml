@@ -15,7 +15,8 @@
 - name: "probe: nginx points at the wrong port"
   on: host
   make: |
-    service $DECOY /bin/false
+    service $DECOY "/usr/bin/curl -sS -X POST http://127.0.0.1:$OTHER_PORT/purge" Type=oneshot
+    service $DECOY-worker "/bin/false --upstream-port $OTHER_PORT"
     web_app $NAME $((OTHER_PORT + 1))
     start_nginx "server { listen $PORT; location / { proxy_pass http://127.0.0.1:$OTHER_PORT; } }"
   alert: *probe
@@ -46,6 +47,7 @@
   on: host
   quick: true
   healthy: true
+  names: [answers 200]
   make: |
     service $DECOY /bin/false
     web_app $NAME $OTHER_PORT
@@ -104,6 +106,7 @@
 - name: "certificate: healthy"
   on: host
   healthy: true
+  names: [not due]
   make: |
     certificate /etc/$OTHER 90
     start_nginx "server { listen $PORT ssl; ssl_certificate /etc/$OTHER.crt; ssl_certificate_key /etc/$OTHER.key; }"
@@ -195,8 +198,9 @@
   on: host
   quick: true
   healthy: true
+  names: [answers, no long wait]
   make: |
-    service postgresql-$DECOY /bin/false
+    service postgresql-exporter-$DECOY /bin/false
     start_postgres
   alert: *postgres_down
   never: [$DECOY]
@@ -265,6 +269,7 @@
   on: host
   quick: true
   healthy: true
+  names: [answers, primary]
   make: |
     start_redis "maxmemory ${MIB}mb"
     redis set $DECOY small
@@ -286,8 +291,12 @@
   make: |
     start_mariadb
     mysql -e "create database $NAME; create table $NAME.t (n int); insert into $NAME.t values (1)"
-    systemd-run --quiet sh -c "{ echo 'begin; update t set n = 2;'; sleep 999; } | mysql $NAME"
-    old() { sleep 0.2; mysql -NBe "select trx_mysql_thread_id from information_schema.innodb_trx where trx_started < now() - interval $1 second" | grep .; }
+    session() { systemd-run --quiet sh -c "{ echo '$1'; sleep 999; } | mysql $NAME"; }
+    # An older one that blocks nobody.
+    session 'start transaction with consistent snapshot;'
+    await eval 'sleep 0.2; mysql -NBe "select 1 from information_schema.innodb_trx" | grep .'
+    session 'begin; update t set n = 2;'
+    old() { sleep 0.2; mysql -NBe "select trx_mysql_thread_id from information_schema.innodb_trx where trx_rows_modified and trx_started < now() - interval $1 second" | grep .; }
     await old 0
     echo ID=$(old 0)
     systemd-run --quiet mysql $NAME -e 'update t set n = 3'

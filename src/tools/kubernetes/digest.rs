@@ -13,7 +13,7 @@ use super::{
     api::{NODES, PODS, Resource},
     json::{Fields, ago},
     variable::variable,
-    workload::{Workload, containers, is_crashing, is_ready, is_well, last_failure, spec_of, specs},
+    workload::{Workload, containers, is_crashing, is_ready, is_well, last_failure, ran_well_at_first, spec_of, specs},
 };
 use crate::{alert::Kind, period::Period, text};
 
@@ -255,9 +255,14 @@ fn suspect(workload: &Workload) -> Option<String> {
         && newest.created >= good.created
         && newest.created.is_some_and(|made| Timestamp::now() < RECENT.after(made));
     let fails = !workload.pods_of(newest).all(is_well);
-    (fails && serving.iter().all(|pod| is_well(pod)) && (is_new || !serving.is_empty())).then(|| {
+    let is_to_blame = match serving.as_slice() {
+        [] => is_new && !workload.pods_of(newest).any(ran_well_at_first),
+        serving => serving.iter().all(|pod| is_well(pod)),
+    };
+    (fails && is_to_blame && !newest.is_like(good)).then(|| {
+        let older = if serving.is_empty() { "no older pod is left" } else { "only newer pods fail" };
         let (number, made) = (first_bad.number, ago(first_bad.created));
-        format!("suspect: revision {number}, made {made}, replaced revision {}, and only newer pods fail", good.number)
+        format!("suspect: revision {number}, made {made}, replaced revision {}, and {older}", good.number)
     })
 }
 
@@ -270,7 +275,8 @@ fn pods(pods: &[Value]) -> Vec<String> {
             let waiting = if is_crashing(status) { "" } else { status.text("/state/waiting/reason") };
             format!("{} {waiting} {:?}", status["image"], ended.iter().find(|reason| !reason.is_empty()))
         });
-        seen.insert((is_ready(pod), pod.text("/status/phase").to_owned(), states.collect::<Vec<_>>()))
+        let owner = pod.controller().map(|owner| owner.text("/name").to_owned());
+        seen.insert((is_ready(pod), pod.text("/status/phase").to_owned(), owner, states.collect::<Vec<_>>()))
     };
     let shown: Vec<_> = pods.iter().filter(is_new).take(MAX_PODS).collect();
     let unready = pods.iter().filter(|pod| !is_ready(pod)).count() - shown.iter().filter(|pod| !is_ready(pod)).count();

@@ -83,7 +83,14 @@ impl Workload {
             }
         };
         sort_by_health(&mut pods);
-        Ok(Self { kind, object, pods, revisions })
+        let mut workload = Self { kind, object, pods: Vec::new(), revisions };
+        // What ails the newest revision matters more than what ailed one that is on its way out.
+        pods.sort_by_cached_key(|pod| {
+            let is_newest = workload.revision_of(pod).is_some_and(|its| its.name == workload.revisions[0].name);
+            !(is_newest && is_live(pod) && !is_well(pod))
+        });
+        workload.pods = pods;
+        Ok(workload)
     }
 
     pub fn revision_of(&self, pod: &Value) -> Option<&Revision> {
@@ -122,6 +129,16 @@ impl Workload {
 }
 
 impl Revision {
+    /// Whether only a restart lies between the two.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let bare = |template: &Value| {
+            let annotations = template.at("/metadata/annotations").as_object().into_iter().flatten();
+            let kept: Vec<_> = annotations.filter(|(name, _)| !name.ends_with("/restartedAt")).collect();
+            serde_json::json!([template["spec"], template.at("/metadata/labels"), kept])
+        };
+        bare(&self.template) == bare(&other.template)
+    }
+
     pub fn of(item: &Value) -> Self {
         let annotations = item.at("/metadata/annotations");
         let mut template = item.pointer("/spec/template").unwrap_or(item.at("/data/spec/template")).clone();
@@ -215,6 +232,19 @@ pub fn is_crashing(status: &Value) -> bool {
     (has_just_restarted(status) && !has_finished && !is_over)
         || status.number("/state/terminated/exitCode") != 0
         || status.text("/state/waiting/reason") == "CrashLoopBackOff"
+}
+
+/// Whether its trouble began long after it was made, and so is not its revision's own.
+pub fn ran_well_at_first(pod: &Value) -> bool {
+    let Some(made) = pod.time("/metadata/creationTimestamp") else { return false };
+    let Some(status) = containers(pod).find(|status| is_crashing(status)) else {
+        return pod.condition("Ready").time("/lastTransitionTime").is_some_and(|at| at > JUST_NOW.after(made));
+    };
+    // Had it crashed from the start, each round would have taken a run, and a wait of five minutes at most.
+    let ended = status.at("/lastState/terminated");
+    let run = ended.time("/startedAt").zip(ended.time("/finishedAt")).map(|(began, end)| Period::between(began, end));
+    let round = run.unwrap_or_default().0.as_secs().min(86_400) + 300;
+    Period::between(made, Timestamp::now()) > Period::seconds(round * (status.number("/restartCount") + 2))
 }
 
 pub fn sort_by_health(pods: &mut [Value]) {

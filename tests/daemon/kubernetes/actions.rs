@@ -45,7 +45,7 @@ async fn a_container_killed_for_memory_is_named_and_a_useless_fix_is_undone() {
     let mut shop = Shop::new().await;
     let hungry = json!({"command": ["tail", "/dev/zero"], "resources": {"limits": {"memory": "32Mi"}}});
     shop.deploy("web", 1, "", hungry).await;
-    let pod = shop.pods_saying("OOMKilled", 1).await.remove(0);
+    let pod = shop.pods_saying("\"restartCount\":2", 1).await.remove(0);
     let before = shop.spec().await;
     (shop.stanch.config["clusters"][0]["settle"], shop.stanch.config["defaults"]["hold"]) = (json!("8s"), json!("10s"));
     shop.stanch.start().await;
