@@ -3,6 +3,8 @@
 # Paths start at this file's folder. A secret is a string, {env: NAME} or {file: PATH}.
 
 listen: 127.0.0.1:8470            # 0.0.0.0:8470 if Alertmanager runs on another machine
+#public_url: https://stanch.example.com   # where people reach the console
+#tls: {certificate: fullchain.pem, key: {file: privkey.pem}}
 webhook:
   token: {file: webhook.token}
 

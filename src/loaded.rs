@@ -6,8 +6,13 @@ use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    catalog::{Catalog, Config},
+    alert::Target,
+    catalog::{
+        Catalog, Config, Settings,
+        config::{DEFAULT_MODEL, Reader},
+    },
     model::Model,
+    session::{self, Session, Start},
     tools::{Alertmanager, Tools},
 };
 
@@ -33,6 +38,36 @@ impl Loaded {
             alertmanager: config.alertmanager.clone().map(Alertmanager::new),
             work: TaskTracker::new(),
             catalog,
+        }
+    }
+
+    /// The name of the model that may work on this target, or why there is none.
+    pub fn model_for<'a>(&self, target: &Target, settings: &'a Settings) -> Result<&'a str, &'static str> {
+        let name = settings.model.as_deref().unwrap_or(DEFAULT_MODEL);
+        if !self.models.contains_key(name) {
+            Err("the config has no `model`")
+        } else if self.catalog.withholds(target, Reader::Model) {
+            Err("this target's output is kept from the model (`withhold`)")
+        } else {
+            Ok(name)
+        }
+    }
+
+    /// How a session begins, under this config.
+    pub fn start(&self, session: &Session) -> Start {
+        let config = &self.catalog.config;
+        let mut playbooks = session.cases.iter().map(|case| &case.opening.playbook);
+        // With nothing to look at and no advice, a model could only guess.
+        let has_work = !session::steps_for(&session.target, config, false).is_empty()
+            || playbooks.any(|playbook| playbook.prompt.is_some() || playbook.runbook.is_some());
+        Start {
+            model: self.model_for(&session.target, &session.settings).ok().filter(|_| has_work).map(Into::into),
+            prometheus_lag: config
+                .prometheus
+                .as_ref()
+                .filter(|_| session.asked_by().is_none())
+                .map(|prometheus| prometheus.lag),
+            rounds: config.limits.rounds.get(),
         }
     }
 

@@ -81,15 +81,7 @@ impl Serialize for Period {
     }
 }
 
-impl schemars::JsonSchema for Period {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Period".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": "string", "description": "A length of time, such as 30s, 5m or 1h."})
-    }
-}
+crate::text::written_as_text!(Period, "A length of time, such as 30s, 5m or 1h.");
 
 impl<'de> Deserialize<'de> for Period {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

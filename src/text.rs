@@ -151,6 +151,22 @@ pub fn suggest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -
     }
 }
 
+/// Gives a type that serde writes as a string its JSON Schema.
+macro_rules! written_as_text {
+    ($name:ty, $description:literal) => {
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": "string", "description": $description})
+            }
+        }
+    };
+}
+pub(crate) use written_as_text;
+
 #[cfg(test)]
 mod tests {
     use super::*;

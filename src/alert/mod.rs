@@ -11,6 +11,7 @@ mod target;
 use std::{collections::BTreeMap, fmt};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use host_name::HostName;
@@ -22,7 +23,7 @@ pub use target::Target;
 
 pub type Labels = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Alert {
     pub fingerprint: Fingerprint,
     pub status: Status,
@@ -31,9 +32,11 @@ pub struct Alert {
     pub annotations: Labels,
     /// By the sender's clock, so it tells firings apart but sets no timer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub starts_at: Option<Timestamp>,
     /// While it fires: when it ends unless it is pushed again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub ends_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub generator_url: String,
@@ -65,7 +68,7 @@ impl Alert {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Firing,
@@ -73,7 +76,7 @@ pub enum Status {
 }
 
 /// The identity of a label set, equal to the one Alertmanager shows.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Fingerprint(String);
 
 impl Fingerprint {

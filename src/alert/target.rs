@@ -15,6 +15,11 @@ pub enum Target {
     None,
 }
 
+crate::text::written_as_text!(
+    Target,
+    "`none`, `host/NAME` or `KIND/NAMESPACE/NAME`, with `@CLUSTER` where there are several."
+);
+
 impl Target {
     pub(super) fn object(kind: Kind, namespace: &str, name: &str, cluster: Option<&str>) -> Option<Self> {
         let object = Object { kind, namespace: namespace.into(), name: name.into(), cluster: cluster.map(Into::into) };

@@ -18,7 +18,9 @@ use crate::{
 /// Each pattern, in order, with the index of its entry under `hosts`.
 pub struct Inventory(Vec<(Pattern, usize)>);
 
-enum Pattern {
+#[derive(Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub enum Pattern {
     Name(HostName),
     Glob(GlobMatcher),
     Range(IpNet),
@@ -72,12 +74,7 @@ impl Inventory {
     }
 
     fn entry_for(&self, host: &HostName) -> Option<usize> {
-        let matches = |pattern: &Pattern| match pattern {
-            Pattern::Name(name) => name == host,
-            Pattern::Glob(glob) => glob.is_match(host.as_str()),
-            Pattern::Range(range) => host.ip().is_some_and(|ip: IpAddr| range.contains(&ip)),
-        };
-        self.0.iter().find(|(pattern, _)| matches(pattern)).map(|(_, index)| *index)
+        self.0.iter().find(|(pattern, _)| pattern.matches(host)).map(|(_, index)| *index)
     }
 }
 
@@ -107,7 +104,7 @@ impl Catalog {
 
 impl Config {
     /// With several, one is never chosen by default.
-    pub(super) fn cluster(&self, name: Option<&str>) -> Result<&Cluster, String> {
+    pub fn cluster(&self, name: Option<&str>) -> Result<&Cluster, String> {
         match (name, self.clusters.as_slice()) {
             (_, []) => Err("it is about Kubernetes, and the config has no `clusters`".into()),
             (None, [only]) => Ok(only),
@@ -120,7 +117,23 @@ impl Config {
     }
 }
 
+impl TryFrom<String> for Pattern {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text)
+    }
+}
+
 impl Pattern {
+    pub fn matches(&self, host: &HostName) -> bool {
+        match self {
+            Self::Name(name) => name == host,
+            Self::Glob(glob) => glob.is_match(host.as_str()),
+            Self::Range(range) => host.ip().is_some_and(|ip: IpAddr| range.contains(&ip)),
+        }
+    }
+
     fn parse(text: &str) -> Result<Self, &'static str> {
         const USUAL: &str = "write it like web-1.example.com, web-*.example.com or 192.0.2.0/24, with no port";
         if let Ok(range) = text.parse() {

@@ -114,6 +114,7 @@ fn read_config(file: &Path) -> Result<(Config, Document), Problems> {
     let Some(mut config) = document.read::<Config>() else { return Err(Problems(document.problems)) };
     let folder = folder_of(file);
     config.data_dir = folder.join(&config.data_dir);
+    config.tls.iter_mut().for_each(|tls| tls.certificate = folder.join(&tls.certificate));
     config.hosts.iter_mut().for_each(|host| host.anchor(folder));
     for kubeconfig in config.clusters.iter_mut().filter_map(|cluster| cluster.kubeconfig.as_mut()) {
         *kubeconfig = folder.join(&*kubeconfig);
@@ -192,5 +193,6 @@ fn setting_at(at: &str) -> Option<&str> {
 }
 
 fn goes_in_a_header(at: &str) -> bool {
-    !(at.starts_with("hosts") || at.starts_with("nats") || at.ends_with("password") || setting_at(at).is_some())
+    let is_free_text = ["hosts", "nats", "tls", "oidc"].iter().any(|section| at.starts_with(section));
+    !(is_free_text || at.ends_with("password") || setting_at(at).is_some())
 }

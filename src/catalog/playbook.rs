@@ -118,6 +118,25 @@ pub struct RemedyTemplate {
 }
 
 impl Playbook {
+    /// For a person's task, which the model works on alone.
+    pub fn blank(target: &Target) -> Self {
+        Self {
+            name: "task".into(),
+            target: TargetKind::of(target),
+            extends: None,
+            fixed_when_ready: false,
+            title: None,
+            probes: IndexMap::new(),
+            values: IndexMap::new(),
+            replaces: Vec::new(),
+            findings: Vec::new(),
+            prompt: None,
+            runbook: None,
+            remedies: IndexMap::new(),
+            tests: Vec::new(),
+        }
+    }
+
     /// Its own findings come first, and its own probes, values and remedies replace those of the same name.
     pub(super) fn extending(mut self, base: &Self) -> Self {
         self.probes = base.probes.clone().into_iter().chain(self.probes).collect();

@@ -1,6 +1,7 @@
 //! A session's one message: its state, the cause, and what is asked of the reader.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -17,9 +18,12 @@ use crate::{
 const MAX_CAUSE: usize = 700;
 const MAX_OTHER_ALERTS: usize = 5;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Card {
     pub session: SessionId,
+    /// Its page in the console, where `public_url` says how to reach that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
     pub tone: Tone,
     pub title: String,
     pub status: String,
@@ -34,7 +38,7 @@ pub struct Card {
     pub can_silence: Option<Period>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Tone {
     NeedsYou,
@@ -43,7 +47,7 @@ pub enum Tone {
     Quiet,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     pub label: String,
     /// Whole, with nothing in it hidden from the eye.
@@ -51,12 +55,13 @@ pub struct Row {
     pub text: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ask {
     pub id: ApprovalId,
     /// How many more of `approvers` must say yes.
     pub needs: usize,
     pub approvers: Vec<String>,
+    #[schemars(with = "String")]
     pub expires_at: Timestamp,
 }
 
@@ -97,7 +102,10 @@ impl Card {
         let annotation = case.and_then(|case| {
             ["summary", "description"].iter().find_map(|name| case.opening.alert.annotations.get(*name))
         });
-        let cause = (report.map(|report| &report.cause))
+        let answer =
+            session.conversation.answer.as_ref().filter(|_| session.asked_by().is_some() && session.end.is_some());
+        let report = report.filter(|_| answer.is_none());
+        let cause = (answer.or(report.map(|report| &report.cause)))
             .or(case.and_then(|case| case.unreachable.as_ref()))
             .or(finding.map(|finding| &finding.say))
             .or(model_reason);
@@ -106,6 +114,7 @@ impl Card {
         });
 
         let mut rows = Vec::new();
+        rows.extend(session.asked_by().map(|name| Row::text("Asked", &format!("by {name}"))));
         rows.extend(report.map(confidence));
         rows.extend(annotation.filter(|_| cause.is_none()).map(|summary| Row::text("Alert", summary)));
         rows.extend(
@@ -136,6 +145,7 @@ impl Card {
         let (tone, status) = status(session);
         Self {
             session: session.id.clone(),
+            link: config.public_url.as_ref().map(|_| config.console_url(&format!("sessions/{}", session.id))),
             tone,
             title: text::visible(session.title()).into(),
             status: if nothing_found.is_some() { "no cause found".into() } else { status.into() },
@@ -146,8 +156,10 @@ impl Card {
                 .filter(|change| matches!(change.phase, Phase::Held(_)))
                 .map(|change| session.approval_id(change)),
             can_take_over: session.end.is_none() && session.taken_over_by.is_none() && session.target != Target::None,
-            can_silence: (session.silence.is_none() && session.outcome() != Some(Outcome::Fixed))
-                .then_some(config.silence_for),
+            can_silence: (session.silence.is_none()
+                && session.asked_by().is_none()
+                && session.outcome() != Some(Outcome::Fixed))
+            .then_some(config.silence_for),
             ask: session.pending_approval().map(|change| Ask {
                 id: session.approval_id(change),
                 needs: session.approvals_needed(change),
@@ -185,7 +197,8 @@ fn standing_rows(session: &Session) -> impl Iterator<Item = Row> {
     let silenced = session.silence.iter().map(|silence| Row::text("Silenced", &silence.to_string()));
     let reopened =
         (session.reopenings > 0).then(|| Row::text("Reopened", &text::count(session.reopenings as usize, "time")));
-    taken_over.chain(silenced).chain(reopened)
+    let cancelled = session.cancelled_by.iter().map(|name| Row::text("Cancelled", &format!("by {name}")));
+    taken_over.chain(cancelled).chain(silenced).chain(reopened)
 }
 
 fn confidence(report: &Report) -> Row {
@@ -256,7 +269,9 @@ fn change_rows(change: &Change, ending: Option<&Ending>) -> Vec<Row> {
 fn other_alerts(session: &Session) -> Vec<Row> {
     let Some(leading) = session.leading_case().map(|case| &case.opening) else { return Vec::new() };
     let twins = session.cases.iter().filter(|case| case.opening.is_twin_of(leading)).count();
-    let is_news = |(_, case): &(usize, &Case)| case.opening.id != leading.id && !leading.is_twin_of(&case.opening);
+    let is_news = |(_, case): &(usize, &Case)| {
+        !case.is_a_task() && case.opening.id != leading.id && !leading.is_twin_of(&case.opening)
+    };
     let others: Vec<_> = without_twins(session.cases.iter().enumerate()).filter(is_news).collect();
     let mut rows: Vec<_> = (others.iter().take(MAX_OTHER_ALERTS))
         .map(|(index, case)| {
@@ -281,6 +296,8 @@ fn other_alerts(session: &Session) -> Vec<Row> {
 fn status(session: &Session) -> (Tone, &'static str) {
     match (session.outcome(), session.active_change().map(|change| &change.phase)) {
         (Some(outcome @ Outcome::Fixed), _) => (Tone::Good, outcome_words(outcome)),
+        (Some(Outcome::Diagnosed), _) if session.asked_by().is_some() => (Tone::Quiet, "answered"),
+        (Some(Outcome::Cancelled), _) if session.cancelled_by.is_some() => (Tone::Quiet, "cancelled"),
         (Some(Outcome::Cancelled | Outcome::Diagnosed), _) if session.silence.is_some() => (Tone::Quiet, "silenced"),
         (Some(Outcome::Resolved), _) if session.cases.iter().any(|case| case.doubt.is_some()) => {
             (Tone::Quiet, "no longer reported")

@@ -85,10 +85,11 @@ impl Delivery {
     pub async fn step(&self) -> Result<(), ChatError> {
         let (entries, mut ours) = (self.follower.next(BATCH).await?, Vec::new());
         for id in index::sessions_in(&entries) {
-            // An alert that resolves in the queue is never posted.
+            // An alert that resolves in the queue is never posted; nor is a task, until it wants a change.
             let is_ours = |session: &Arc<Session>| {
                 session.settings.channel.as_ref() == Some(&self.channel)
                     && (session.start.is_some() || session.reopenings > 0)
+                    && (session.asked_by().is_none() || !session.changes.is_empty())
             };
             ours.extend(
                 self.engine.sessions.load(&id).await?.filter(is_ours).map(|session| (!session.lane().critical, id)),

@@ -16,7 +16,8 @@ use indexmap::IndexMap;
 use tokio::task::JoinSet;
 
 pub use card::{Ask, Card, Row, Tone, outcome_words};
-pub use notes::{Note, replay};
+pub use notes::{Note, notes, replay};
+pub use picture::png;
 
 use self::{
     delivery::{Chat, ChatError, Delivery},

@@ -125,7 +125,7 @@ fn repetition(session: &Session, event: &Event) -> usize {
 }
 
 /// `session` is the state just before `event`.
-fn notes(session: &Session, event: &Event) -> Vec<Note> {
+pub fn notes(session: &Session, event: &Event) -> Vec<Note> {
     let plain = |words: String| vec![Note::plain(words)];
     let command =
         |change: &u32| session.change(*change).map_or(String::new(), |change| change.proposal.plan.command.to_string());
@@ -212,6 +212,13 @@ fn notes(session: &Session, event: &Event) -> Vec<Note> {
             let unanswerable = !session.has_model() && session.replies() == 0;
             [said].into_iter().chain(unanswerable.then(|| Note::plain(NO_MODEL.into()))).collect()
         }
+        Event::Continued { task, .. } => {
+            vec![Note {
+                discreet: Some(format!("{} has asked a follow-up.", task.by)),
+                ..Note::say(format!("{} asks: {}", task.by, task.text))
+            }]
+        }
+        Event::Cancelled { by } => plain(format!("{by} has cancelled this session.")),
         Event::TakenOver { by } => plain(format!(
             "{by} has taken over. stanch changes nothing here until `stanch resume --target {}`.",
             session.target

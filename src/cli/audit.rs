@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only proposed, approved, rejected, refused, held, started, ran, ended, paused, resumed, loaded or token
+    /// Only this action, such as approved, refused, started or paused
     #[arg(long, value_parser = super::word::<Action>)]
     action: Option<Action>,
     /// Only what this person did; or `model`, `playbook` or `stanch`
@@ -51,6 +51,7 @@ fn since(text: &str) -> Result<Timestamp, String> {
 pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let client = Client::connect(global, &args.access)?;
     let filter = Filter {
+        q: None,
         action: args.action,
         by: args.by.clone(),
         target: args.target.clone(),
@@ -60,15 +61,19 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     };
     let (mut wanted, mut after, mut rows) =
         (args.limit.unwrap_or(if args.access.json { usize::MAX } else { 50 }), None, Vec::new());
+    let mut listed = 0;
     let total = loop {
-        let page = ListQuery { limit: Some(wanted.min(MAX_LIMIT)), after, state: None };
+        let page = ListQuery { limit: Some(wanted.min(MAX_LIMIT)), after };
         let list: List<Record> = client.get_filtered("api/audit", &page, &filter).await?;
         for record in &list.items {
             if args.access.json { say(serde_json::json!(record))? } else { rows.push(row(record)) }
         }
-        (wanted, after) = (wanted.saturating_sub(list.items.len()), list.next);
+        // A filter's total counts from the page on.
+        let total = if filter == Filter::default() { list.total } else { listed + list.total };
+        (wanted, listed, after) =
+            (wanted.saturating_sub(list.items.len()), listed + list.items.len() as u64, list.next);
         if wanted == 0 || after.is_none() {
-            break list.total;
+            break total;
         }
     };
     match (args.access.json, total) {

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::{Global, live::try_services, render};
 use crate::{
-    catalog::{Catalog, Rule},
+    catalog::{Catalog, Problem, Problems, Rule},
     text::{self, count},
+    web,
 };
 
 #[derive(clap::Args)]
@@ -20,7 +21,14 @@ pub struct Args {
 
 pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let file = global.config_file();
-    let loaded = match Catalog::load(&file) {
+    let with_its_certificate = |catalog: Catalog| match catalog.config.tls.as_ref().map(web::tls::acceptor) {
+        Some(Err(error)) => {
+            let fix = "give the certificate with its chain, and its own key with no passphrase, in PEM".into();
+            Err(Problems(vec![Problem { file: file.clone(), line: None, message: error.to_string(), fix }]))
+        }
+        Some(Ok(_)) | None => Ok(catalog),
+    };
+    let loaded = match Catalog::load(&file).and_then(with_its_certificate) {
         Ok(catalog) if args.live => try_services(&catalog, &file).await.map(|found| (catalog, found)),
         loaded => loaded.map(|catalog| (catalog, Vec::new())),
     };

@@ -9,7 +9,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Global, token};
-use crate::{catalog::Config, http, period::Period};
+use crate::{catalog::Config, http, period::Period, web};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Access {
@@ -40,12 +42,21 @@ impl Client {
             Some(token) if access.person.is_none() => token,
             _ => token::sign(&config, &choose_person(&config, access)?, Period::minutes(5))?,
         };
-        Self::new(&url.unwrap_or_else(|| config.local_url()), token)
+        match (url, &config.tls) {
+            (None, Some(tls)) => {
+                let pinned = reqwest::Client::builder()
+                    .no_proxy()
+                    .timeout(TIMEOUT)
+                    .tls_backend_preconfigured(web::tls::pinned(tls)?);
+                Ok(Self { http: pinned.build()?, base: config.local_url().parse()?, token })
+            }
+            (url, _) => Self::new(&url.unwrap_or_else(|| config.local_url()), token),
+        }
     }
 
     pub fn new(url: &str, token: String) -> anyhow::Result<Self> {
         let base: Url = url.parse().with_context(|| format!("`{url}` is not a URL"))?;
-        Ok(Self { http: http::client(&base, Duration::from_secs(30)).map_err(|why| anyhow!(why))?, base, token })
+        Ok(Self { http: http::client(&base, TIMEOUT).map_err(|why| anyhow!(why))?, base, token })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> anyhow::Result<T> {

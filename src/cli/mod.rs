@@ -83,7 +83,7 @@ enum Command {
     Serve,
     /// Say whether a command would run unasked, wait for approval, or never run
     Policy(policy::Args),
-    /// Print a person's token for the API
+    /// Print a person's token for the API, or a link to the console
     Token(token::Args),
     /// List alerts, each with its session or the reason why it has none
     Alerts(alerts::Args),

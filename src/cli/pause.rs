@@ -14,8 +14,8 @@ use crate::{
     },
     text,
     web::{
+        api::control::{PauseRequest, ResumeRequest},
         api::{List, ListQuery, MAX_LIMIT},
-        control::{PauseRequest, ResumeRequest},
     },
 };
 

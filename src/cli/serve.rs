@@ -7,9 +7,11 @@ use axum::serve::ListenerExt;
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
+    sync::watch,
     task::JoinHandle,
     time::timeout,
 };
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
@@ -21,7 +23,7 @@ use crate::{
     metrics::METRICS,
     store::{SledStore, audit},
     text,
-    web::{self, Signer},
+    web::{self, Signer, tls::TlsListener},
 };
 
 /// How long requests in flight may take once everything else has stopped.
@@ -37,11 +39,13 @@ pub async fn run(global: &Global) -> anyhow::Result<()> {
 
     let (mut stop, mut hangup) = (StopSignals::new()?, signal(SignalKind::hangup())?);
     let (public_url, limitations) = (catalog.config.public_url.clone(), check::limitations(&catalog));
+    let scheme = if catalog.config.tls.is_some() { "https" } else { "http" };
     log_warnings(&catalog);
     let daemon = Daemon::start(catalog).await?;
     let url = public_url
-        .map_or_else(|| format!("http://{}", daemon.address), |url| url.as_str().trim_end_matches('/').into());
+        .map_or_else(|| format!("{scheme}://{}", daemon.address), |url| url.as_str().trim_end_matches('/').into());
     tracing::info!("ready on {}; send alerts to {url}/webhook", daemon.address);
+    tracing::info!("the console is at {url}/; `stanch token NAME --link` prints a way in");
     limitations.iter().for_each(|limit| tracing::info!("{limit}"));
 
     loop {
@@ -83,12 +87,14 @@ pub struct Daemon {
     chat: JoinHandle<()>,
     http: JoinHandle<std::io::Result<()>>,
     close_http: CancellationToken,
+    tls: Option<watch::Sender<TlsAcceptor>>,
 }
 
 impl Daemon {
     pub async fn start(catalog: Catalog) -> anyhow::Result<Self> {
         let (listen, data_dir) = (catalog.config.listen, catalog.config.data_dir.clone());
         let in_data_dir = || format!("cannot use the data in {}", data_dir.display());
+        let tls = catalog.config.tls.as_ref().map(web::tls::acceptor).transpose()?.map(watch::Sender::new);
         let store = SledStore::open(&data_dir).with_context(in_data_dir)?;
         let signer = Signer::load(&data_dir).with_context(in_data_dir)?;
         let listener = TcpListener::bind(listen)
@@ -98,10 +104,17 @@ impl Daemon {
         let engine = Arc::new(Engine::start(Arc::new(catalog), Arc::new(store)).await.with_context(in_data_dir)?);
         let chat = tokio::spawn(chat::serve(engine.clone()));
         let close_http = CancellationToken::new();
-        let server =
-            axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), web::router(engine.clone(), signer));
-        let http = tokio::spawn(server.with_graceful_shutdown(close_http.clone().cancelled_owned()).into_future());
-        Ok(Self { address, engine, chat, http, close_http })
+        let (router, closing) = (web::router(engine.clone(), signer), close_http.clone().cancelled_owned());
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let http = match &tls {
+            Some(tls) => tokio::spawn(
+                axum::serve(TlsListener::new(listener, tls.subscribe()), router)
+                    .with_graceful_shutdown(closing)
+                    .into_future(),
+            ),
+            None => tokio::spawn(axum::serve(listener, router).with_graceful_shutdown(closing).into_future()),
+        };
+        Ok(Self { address, engine, chat, http, close_http, tls })
     }
 
     /// All of it takes hold, or none.
@@ -126,7 +139,10 @@ impl Daemon {
             (Arc::new(tokio::task::spawn_blocking(move || Catalog::load(&file)).await??), self.engine.catalog());
         ensure!(new.config.listen == old.config.listen, "a new `listen` needs a restart");
         ensure!(new.config.data_dir == old.config.data_dir, "a new `data_dir` needs a restart");
+        ensure!(new.config.tls.is_some() == self.tls.is_some(), "turning `tls` on or off needs a restart");
+        let renewed = new.config.tls.as_ref().map(web::tls::acceptor).transpose()?;
         self.engine.reload(new.clone()).await?;
+        self.tls.iter().zip(renewed).for_each(|(tls, renewed)| drop(tls.send_replace(renewed)));
         log_warnings(&new);
         tracing::info!("reloaded: the config {} is in force", new.digest);
         Ok(())

@@ -24,9 +24,11 @@ pub struct Args {
 }
 
 pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
-    let query = ListQuery { limit: Some(args.limit), state: args.state, after: None };
+    let query = ListQuery { limit: Some(args.limit), after: None };
     let client = Client::connect(global, &args.access)?;
-    let list: List<Summary> = client.get("api/sessions", &query).await?;
+    let list: List<Summary> = client
+        .get_filtered("api/sessions", &query, &crate::store::index::Filter { state: args.state, ..Default::default() })
+        .await?;
     if args.access.json {
         return render::json(&list);
     }

@@ -11,7 +11,7 @@ use crate::{
     period::Period,
     session::{SessionId, Silence},
     text,
-    web::noise::SilenceRequest,
+    web::api::noise::SilenceRequest,
 };
 
 #[derive(clap::Args)]

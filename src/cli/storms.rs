@@ -9,7 +9,7 @@ use crate::{
     alert::Target,
     engine::Started,
     store::storms::Overview,
-    web::{api::List, noise::StartRequest},
+    web::api::{List, noise::StartRequest},
 };
 
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub async fn list(global: &Global, args: &Args) -> anyhow::Result<()> {
 }
 
 pub async fn start(global: &Global, args: &StartArgs) -> anyhow::Result<()> {
-    let request = StartRequest { target: Some(args.target.clone()) };
+    let request = StartRequest { target: args.target.clone() };
     let started: Started = Client::connect(global, &args.access)?.post("api/storms/start", &request).await?;
     if args.access.json {
         return render::json(&started);

@@ -8,24 +8,31 @@ use crate::{
     period::Period,
     store::audit::{About, Action, Record},
     text,
-    web::Signer,
+    web::{self, Signer},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Someone under `people` in the config
     name: String,
-    /// How long the token lasts
-    #[arg(long = "for", default_value = "12h", value_name = "TIME")]
-    lifetime: Period,
+    /// Print a link that signs them in to the console, once
+    #[arg(long)]
+    link: bool,
+    /// How long it lasts [default: 12h, or 15m for a link]
+    #[arg(long = "for", value_name = "TIME")]
+    lifetime: Option<Period>,
 }
 
 pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let config = Config::read(&global.config_file())?;
-    let token = sign(&config, &args.name, args.lifetime)?;
+    let lifetime = args.lifetime.unwrap_or(Period::minutes(if args.link { 15 } else { 12 * 60 }));
+    let (what, token) = match args.link {
+        true => ("a sign-in link", link(&config, &args.name, lifetime)?),
+        false => ("a token", sign(&config, &args.name, lifetime)?),
+    };
     let login =
         ["SUDO_USER", "USER"].into_iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "unknown".into());
-    let detail = format!("a token for {}, made by the login {login}, lasts {}", args.name, args.lifetime);
+    let detail = format!("{what} for {}, made by the login {login}, lasts {lifetime}", args.name);
     Record::now(Action::Token, &args.name, About::default(), &detail)
         .spool(&config.data_dir)
         .context("cannot record the token in the audit")?;
@@ -33,6 +40,14 @@ pub fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
 }
 
 pub fn sign(config: &Config, name: &str, lifetime: Period) -> anyhow::Result<String> {
+    Ok(signer_for(config, name)?.sign(name, lifetime)?)
+}
+
+pub fn link(config: &Config, name: &str, lifetime: Period) -> anyhow::Result<String> {
+    Ok(config.console_url(&web::sign_in_link(&signer_for(config, name)?, name, lifetime)?))
+}
+
+fn signer_for(config: &Config, name: &str) -> anyhow::Result<Signer> {
     ensure!(
         config.people.contains_key(name),
         "`{name}` is not under `people`; {}",
@@ -45,5 +60,5 @@ pub fn sign(config: &Config, name: &str, lifetime: Period) -> anyhow::Result<Str
             config.data_dir.display()
         )
     };
-    Ok(signer.with_context(context)?.sign(name, lifetime)?)
+    signer.with_context(context)
 }

@@ -72,6 +72,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
         playbook: playbook.clone(),
         hold,
         fault: None,
+        task: None,
     };
     let (id, journal) = concluded([
         Event::Opened { target: target.clone(), settings: Settings::default(), case: case.into() },

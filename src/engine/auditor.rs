@@ -81,6 +81,11 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
                 &detail,
             )
         }
+        // The words are the conversation's, and go when it is deleted.
+        Event::Opened { case, .. } => record(Action::Asked, &case.task.as_ref()?.by, about(session, None), "a task"),
+        Event::Continued { task, .. } => record(Action::Asked, &task.by, about(session, None), "a follow-up"),
+        Event::Said { by, .. } => record(Action::Asked, by, about(session, None), "a follow-up"),
+        Event::Cancelled { by } => record(Action::Cancelled, by, about(session, None), ""),
         Event::CallRefused { what, reason, .. } => {
             record(Action::Refused, "model", About { command: Some(what.clone()), ..about(session, None) }, reason)
         }

@@ -18,7 +18,7 @@ use crate::{
     worker,
 };
 
-const MAX_WORDS: usize = 2000;
+pub const MAX_WORDS: usize = 2000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ControlError {
@@ -42,8 +42,11 @@ impl Engine {
             Decision::Approve => (Decision::Approve, "approve"),
             Decision::Reject { reason } => (Decision::Reject { reason: self.words(reason.as_deref()) }, "reject"),
         };
-        let decide =
-            |session: &Session, now| session.decide(approval.change, person, &decision, &self.catalog().config, now);
+        let config = &self.catalog().config;
+        let decide = |session: &Session, now| match config.sees(person, &session.target) {
+            true => session.decide(approval.change, person, &decision, config, now),
+            false => Err(Refusal::NotFound),
+        };
         match self.sessions.try_update(&approval.session, decide).await?.unwrap_or(Err(Refusal::NotFound)) {
             Ok(session) if decision == Decision::Approve => Ok(session),
             Ok(session) => Ok(worker::note_rejection(&*self.store, &session, approval).await.map(|()| session)?),
@@ -76,7 +79,17 @@ impl Engine {
     /// A question or advice from the thread. `message` is its id there, so that a redelivery counts once.
     pub async fn say(&self, id: &SessionId, person: &str, words: &str, message: &str) -> Result<()> {
         if let Some(text) = self.words(Some(words)) {
-            let said = || Event::Said { by: person.into(), text: text.clone(), message: message.into() };
+            self.session_for(id, person).await?;
+            // A viewer's words would steer the model. They may talk in the thread, and are told so only if they ask.
+            if self.catalog().config.people.get(person).is_none_or(|person| person.role < Role::Operator) {
+                return if text.ends_with('?') {
+                    self.require(person, Role::Operator, "ask a follow-up").await
+                } else {
+                    Ok(())
+                };
+            }
+            let confined = self.catalog().config.is_confined(person);
+            let said = || Event::Said { by: person.into(), text: text.clone(), message: message.into(), confined };
             let heard = self.sessions.update(id, |session, _| session.would_hear(message).then(said)).await?;
             // People go on talking in a finished thread. Only one who asks is told that nobody is listening.
             if !heard
@@ -114,6 +127,7 @@ impl Engine {
             return Err(Refusal::Unknown("Nothing was paused: a pause needs a length above zero.".into()).into());
         }
         let (scope, catalog) = (self.as_sessions_name_it(scope).await, self.catalog());
+        self.require_sight_of(&scope, person, "pause").await?;
         // A slip of the finger must not look like a pause that works.
         match &scope {
             Scope::All => {}
@@ -157,6 +171,7 @@ impl Engine {
         let stored_as_given =
             PAUSES.get(&*self.store, &scope.to_string()).await?.is_some_and(|pause| pause.is_in_force());
         let scope = &if stored_as_given { scope.clone() } else { self.as_sessions_name_it(scope.clone()).await };
+        self.require_sight_of(scope, person, "resume").await?;
         let (store, key) = (&*self.store, scope.to_string());
         let pause = PAUSES.get(store, &key).await?.filter(Pause::is_in_force);
         let pause = pause.ok_or_else(|| {
@@ -180,7 +195,7 @@ impl Engine {
 
     /// Pauses a session's target, and says so in its thread.
     pub async fn take_over(&self, id: &SessionId, person: &str) -> Result<()> {
-        let session = self.sessions.load(id).await?.ok_or(Refusal::NotFound)?;
+        let session = self.session_for(id, person).await?;
         self.pause(person, Scope::Target(session.target.clone()), None, Some(&format!("took over the session {id}")))
             .await?;
         let is_news = |session: &Session| session.taken_over_by.as_deref() != Some(person);
@@ -191,15 +206,32 @@ impl Engine {
             .map(drop)?)
     }
 
-    pub(super) async fn require(&self, person: &str, role: Role, verb: &'static str) -> Result<()> {
+    pub async fn require(&self, person: &str, role: Role, verb: &'static str) -> Result<()> {
         if self.catalog().config.people.get(person).is_some_and(|person| person.role >= role) {
             return Ok(());
         }
         Err(self.refuse(person, verb, None, Refusal::Role { person: person.into(), verb }).await)
     }
 
+    /// A pause on everything, or on a rule, reaches targets that a confined person does not.
+    async fn require_sight_of(&self, scope: &Scope, person: &str, verb: &str) -> Result<()> {
+        let config = &self.catalog().config;
+        let sees = match scope {
+            Scope::Target(target) => config.sees(person, target),
+            Scope::All | Scope::Rule(_) => !config.is_confined(person),
+        };
+        if sees { Ok(()) } else { Err(self.refuse(person, verb, None, Refusal::Confined(person.into())).await) }
+    }
+
+    /// One that the person may not see does not exist for them.
+    pub async fn session_for(&self, id: &SessionId, person: &str) -> Result<std::sync::Arc<Session>> {
+        let session =
+            self.sessions.load(id).await?.filter(|session| self.catalog().config.sees(person, &session.target));
+        Ok(session.ok_or_else(|| Refusal::Unknown(format!("There is no session {id}.")))?)
+    }
+
     /// What a person typed, as it may be stored.
-    fn words(&self, typed: Option<&str>) -> Option<String> {
+    pub(super) fn words(&self, typed: Option<&str>) -> Option<String> {
         let catalog = self.catalog();
         let words = catalog.redactor.redact(typed?.trim());
         (!words.is_empty()).then(|| text::clip(&words, MAX_WORDS).into())

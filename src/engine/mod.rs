@@ -5,6 +5,7 @@ mod control;
 mod noise;
 mod pruner;
 mod scheduler;
+mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,8 +13,9 @@ use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use control::ControlError;
+pub use control::{ControlError, MAX_WORDS};
 pub use noise::{Pick, Started};
+pub use tasks::NewTask;
 
 use self::{auditor::Auditor, pruner::Pruner, scheduler::Scheduler};
 use crate::{
@@ -48,7 +50,7 @@ pub struct Engine {
 impl Engine {
     /// Open sessions go on from wherever their journals end.
     pub async fn start(catalog: Arc<Catalog>, store: Arc<dyn Store>) -> Result<Self> {
-        audit_loading(&catalog, &*store).await?;
+        record_loading(&catalog, &*store).await?;
         let (loaded, in_force) = watch::channel(Arc::new(Loaded::new(catalog.clone())));
         let (in_force, stopping, sessions) =
             (InForce(in_force), CancellationToken::new(), Arc::new(Sessions::new(store.clone())));
@@ -98,7 +100,7 @@ impl Engine {
 
     /// Work in flight finishes under the old one, and each session keeps the playbooks that it has.
     pub async fn reload(&self, catalog: Arc<Catalog>) -> Result<()> {
-        audit_loading(&catalog, &*self.store).await?;
+        record_loading(&catalog, &*self.store).await?;
         let old = self.loaded.send_replace(Arc::new(Loaded::new(catalog)));
         self.tasks.spawn(async move { old.retire().await });
         Ok(())
@@ -146,10 +148,11 @@ impl Engine {
     }
 }
 
-async fn audit_loading(catalog: &Catalog, store: &dyn Store) -> Result<()> {
+async fn record_loading(catalog: &Catalog, store: &dyn Store) -> Result<()> {
     let (rules, playbooks) = (count(catalog.rules.len(), "rule"), count(catalog.playbooks.len(), "playbook"));
     let detail = format!("config {}: {rules} and {playbooks}", catalog.digest);
-    audit::Record::now(Action::Loaded, "stanch", About::default(), &detail).write(store).await?;
+    let record = audit::Record::now(Action::Loaded, "stanch", About::default(), &detail);
+    tokio::try_join!(record.write(store), crate::store::people::note(store, &catalog.config))?;
     METRICS.reload_ok.set(1);
     Ok(())
 }

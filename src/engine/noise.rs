@@ -12,7 +12,7 @@ use crate::{
     catalog::Role,
     intake::Request,
     period::Period,
-    session::{AlertId, Event, Refusal, Session, SessionId, Silence},
+    session::{AlertId, Event, Refusal, SessionId, Silence},
     silences::{OWN_SILENCES, OwnSilence},
     store::{
         alerts::ALERTS,
@@ -35,7 +35,7 @@ pub enum Pick {
     More(AlertId),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Started {
     pub target: Target,
     /// With neither, it is yet to be routed.
@@ -47,7 +47,10 @@ impl Engine {
     /// In Alertmanager, and so for all its receivers. Without one, or if it fails, stanch keeps the silence itself.
     pub async fn silence(&self, id: &SessionId, person: &str, length: Option<Period>) -> Result<Silence> {
         self.require(person, Role::Operator, "silence").await?;
-        let (loaded, session) = (self.in_force.get(), self.session(id).await?);
+        let (loaded, session) = (self.in_force.get(), self.session_for(id, person).await?);
+        if session.asked_by().is_some() {
+            return Err(Refusal::NotNow("A task has no alert to silence.".into()).into());
+        }
         let length = length.unwrap_or(loaded.catalog.config.silence_for);
         let until = length.after(Timestamp::now());
         if length.0.is_zero() {
@@ -60,8 +63,12 @@ impl Engine {
             return Ok(same);
         }
         // Those that have resolved too, since a false alert often flaps.
-        let alerts: HashMap<_, _> =
-            session.cases.iter().map(|case| (&case.opening.alert.fingerprint, &case.opening.alert.labels)).collect();
+        let alerts: HashMap<_, _> = session
+            .cases
+            .iter()
+            .filter(|case| !case.is_a_task())
+            .map(|case| (&case.opening.alert.fingerprint, &case.opening.alert.labels))
+            .collect();
         let comment = format!("Silenced through stanch, in the session {id}.");
         let refused = join_all(alerts.into_iter().map(async |(fingerprint, labels)| {
             match &loaded.alertmanager {
@@ -87,6 +94,7 @@ impl Engine {
     /// Only a silence that stanch keeps itself.
     pub async fn unsilence(&self, id: &SessionId, person: &str) -> Result<()> {
         self.require(person, Role::Operator, "lift a silence").await?;
+        self.session_for(id, person).await?;
         let (store, now) = (&*self.store, Timestamp::now());
         let own = OWN_SILENCES.all(store).await?.into_iter().filter(|(_, own)| own.session == *id && now < own.until);
         let alerts: Vec<_> = own.map(|(fingerprint, _)| Fingerprint::from(fingerprint)).collect();
@@ -99,14 +107,10 @@ impl Engine {
         Ok(self.inbox.request(Request::LookAgain { alerts, at: now }).await?)
     }
 
-    async fn session(&self, id: &SessionId) -> Result<std::sync::Arc<Session>> {
-        Ok(self.sessions.load(id).await?.ok_or_else(|| Refusal::Unknown(format!("There is no session {id}.")))?)
-    }
-
     pub async fn start_held(&self, person: &str, pick: Pick) -> Result<Vec<Started>> {
         self.require(person, Role::Operator, "start a session").await?;
         self.inbox.routed().await;
-        let (store, picked) = (&*self.store, self.pick(pick).await?);
+        let (store, picked) = (&*self.store, self.pick(pick, person).await?);
         for HeldTarget { target, alerts, .. } in &picked {
             let about = About { target: Some(target.clone()), ..About::default() };
             Record::now(
@@ -129,8 +133,11 @@ impl Engine {
         Ok(started)
     }
 
-    async fn pick(&self, pick: Pick) -> Result<Vec<HeldTarget>> {
-        let (loaded, storms) = (self.in_force.get(), storms::holding(&*self.store).await?);
+    async fn pick(&self, pick: Pick, person: &str) -> Result<Vec<HeldTarget>> {
+        let (loaded, mut storms) = (self.in_force.get(), storms::holding(&*self.store).await?);
+        for storm in &mut storms {
+            storm.held.retain(|held| loaded.catalog.config.sees(person, &held.target));
+        }
         let held = || storms.iter().flat_map(|storm| &storm.held);
         let wanted = match pick {
             Pick::More(id) => {

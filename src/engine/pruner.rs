@@ -15,9 +15,10 @@ use crate::{
     session::{Gate, Session},
     silences::OWN_SILENCES,
     store::{
-        Expect, Log, OUTPUTS, Page, Result, Sequence, Sessions, Store,
+        Expect, Log, OUTPUTS, Page, Result, SPENT, Sequence, Sessions, Store,
         alerts::{ALERTS, AlertRecord, LATEST},
-        index::{DONE, Summary},
+        index::{DONE, ENDED, Summary},
+        overview::LATELY,
         posted::{DIGESTS, POSTED, THREADS},
         storms::{HELD, STORMS, WORKED_ON, held_prefix},
     },
@@ -59,13 +60,8 @@ impl Pruner {
     async fn sessions(&self, config: &Config, now: Timestamp) -> Result<usize> {
         let (cutoff, mut page, mut pruned) =
             (config.prune.sessions.before(now), Page { limit: PAGE, ..Page::default() }, 0);
-        let is_over = |session: &Session| {
-            // The limits on `auto` look up how its earlier changes ended.
-            let ran_unasked = session.changes.iter().any(|change| change.proposal.gate == Gate::Auto);
-            let cutoff = if ran_unasked { cutoff.min(config.limits.auto.distrust.before(now)) } else { cutoff };
-            session.end.is_some_and(|(_, ended)| ended < cutoff)
-                && !session.changes.iter().any(|change| change.occupies_target(now))
-        };
+        let is_over =
+            |session: &Session| may_go(session, config, now) && session.end.is_some_and(|(_, ended)| ended < cutoff);
         loop {
             let mut listed = DONE.list(&*self.store, &page).await?;
             listed.retain(|(_, summary)| summary.opened_at < cutoff);
@@ -77,20 +73,12 @@ impl Pruner {
     }
 
     async fn session(&self, summary: &Summary, is_over: impl Fn(&Session) -> bool + Send) -> Result<bool> {
-        let (store, id, audited) = (&*self.store, &summary.id, *self.audited.borrow());
-        if !self.sessions.delete(id, audited, is_over).await? {
-            return Ok(false);
+        let audited = *self.audited.borrow();
+        let is_gone = erase(&*self.store, &self.sessions, summary, audited, is_over).await?;
+        if is_gone {
+            METRICS.pruned.count("session");
         }
-        for (key, posted) in POSTED.under(store, &format!("{id} "), usize::MAX).await? {
-            try_join_all(posted.addresses.iter().map(|address| THREADS.delete(store, address))).await?;
-            POSTED.delete(store, &key).await?;
-        }
-        for (key, _) in OUTPUTS.under(store, &format!("{id}-"), usize::MAX).await? {
-            OUTPUTS.delete(store, &key).await?;
-        }
-        DONE.delete(store, &summary.key()).await?;
-        METRICS.pruned.count("session");
-        Ok(true)
+        Ok(is_gone)
     }
 
     async fn alerts(&self, cutoff: Timestamp) -> Result<usize> {
@@ -128,7 +116,39 @@ impl Pruner {
         WORKED_ON
             .delete_where(store, |work| work.iter().all(|work| window.max(config.limits.flap).after(work.since) < now))
             .await?;
+        ENDED.delete_where(store, |ended| LATELY.after(ended.at) < now).await?;
+        SPENT.delete_where(store, |until| *until < now).await?;
         REJECTIONS.delete_where(store, |(at, _)| config.limits.auto.distrust.after(*at) < now).await?;
         OWN_SILENCES.delete_where(store, |silence| silence.until < now).await
     }
+}
+
+/// Whether it has ended, and nothing will look at it again.
+pub fn may_go(session: &Session, config: &Config, now: Timestamp) -> bool {
+    // The limits on `auto` look up how its earlier changes ended.
+    let ran_unasked = session.changes.iter().any(|change| change.proposal.gate == Gate::Auto);
+    session.end.is_some_and(|(_, ended)| !ran_unasked || config.limits.auto.distrust.after(ended) < now)
+        && !session.changes.iter().any(|change| change.occupies_target(now))
+}
+
+/// Deletes a session with all that hangs from it, and says whether it did.
+pub async fn erase(
+    store: &dyn Store,
+    sessions: &Sessions,
+    summary: &Summary,
+    audited: Sequence,
+    is_over: impl Fn(&Session) -> bool + Send,
+) -> Result<bool> {
+    let id = &summary.id;
+    if !sessions.delete(id, audited, is_over).await? {
+        return Ok(false);
+    }
+    for (key, posted) in POSTED.under(store, &format!("{id} "), usize::MAX).await? {
+        try_join_all(posted.addresses.iter().map(|address| THREADS.delete(store, address))).await?;
+        POSTED.delete(store, &key).await?;
+    }
+    for (key, _) in OUTPUTS.under(store, &format!("{id}-"), usize::MAX).await? {
+        OUTPUTS.delete(store, &key).await?;
+    }
+    DONE.delete(store, &summary.key()).await.map(|()| true)
 }

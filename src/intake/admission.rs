@@ -196,6 +196,7 @@ impl<'a> Admission<'a> {
             rule: rule.name.clone(),
             playbook: Arc::clone(playbook),
             hold: rule.hold,
+            task: None,
             fault: of_a_pod.then(|| playbook.fault_in(&alert)),
             alert,
         })

@@ -13,7 +13,7 @@ use crate::catalog::{Assessment, Operation, Plan};
 const MAX_ADVICE: usize = 4;
 
 impl Case {
-    fn new(opening: &Arc<CaseOpening>) -> Self {
+    pub(super) fn new(opening: &Arc<CaseOpening>) -> Self {
         Self { opening: opening.clone(), resolved: false, doubt: None, assessment: None, unreachable: None }
     }
 
@@ -43,6 +43,7 @@ impl Session {
             id,
             target: target.clone(),
             settings: settings.clone(),
+            opened_with: settings.clone(),
             opened_at: first.at,
             start: None,
             cases: vec![Case::new(case)],
@@ -55,6 +56,12 @@ impl Session {
             first_change: 0,
             heard: Vec::new(),
             taken_over_by: None,
+            cancelled_by: None,
+            alerts_cancelled: false,
+            task: case.task.clone(),
+            continued_after: None,
+            continuations: 0,
+            diagnosed_at: None,
             silence: None,
             was_cut_short: false,
             reopenings: 0,
@@ -72,6 +79,13 @@ impl Session {
     }
 
     pub fn apply(&mut self, Record { at, event }: &Record) {
+        self.take_in(event, at);
+        if self.diagnosed_at.is_none() && self.cause().is_some() {
+            self.diagnosed_at = Some(*at);
+        }
+    }
+
+    fn take_in(&mut self, event: &Event, at: &Timestamp) {
         match event {
             Event::Opened { .. } => {}
             Event::Reopened { case } => self.reopened(case),
@@ -119,13 +133,20 @@ impl Session {
             Event::Reported { call, report } => {
                 self.conversation.answer(*call, prompt::REPORTED.into(), false);
                 self.conversation.rest();
-                self.conversation.has_misquoted = false;
+                (self.conversation.has_misquoted, self.conversation.answer) = (false, None);
                 self.conversation.reported_with =
                     self.conversation.has_just_proposed().then_some(self.changes.len() as u32);
                 (self.conversation.report, self.conversation.draft) = (Some(report.clone()), None);
             }
 
-            Event::Said { by, text, message } => {
+            Event::Continued { task, start, settings } => self.continued(task, start, settings),
+            Event::Cancelled { by } => {
+                self.cancelled_by = Some(by.clone());
+                self.alerts_cancelled |= !self.is_continued();
+                self.conversation.break_off();
+            }
+            Event::Said { by, text, message, confined } => {
+                self.conversation.confined = *confined;
                 let said = prompt::said(by, text);
                 self.heard.push(message.clone());
                 self.steps.outdate();
@@ -186,6 +207,7 @@ impl Session {
             Event::ChangeEnded { change, ending } => self.change_ended(*change, ending, *at),
 
             Event::Finished { outcome } => {
+                self.settings = self.opened_with.clone();
                 (self.end, self.was_cut_short) = (Some((*outcome, *at)), self.silence.is_some())
             }
         }
@@ -210,11 +232,12 @@ impl Session {
         let firing = self.firing().map(|(_, case)| (case.opening.id.clone(), self.unsettled_since(&case.opening.id)));
         let mut former: Vec<_> = firing.collect();
         self.steps.clear();
-        (self.is_charted, self.was_cut_short) = (false, false);
+        (self.is_charted, self.was_cut_short, self.alerts_cancelled) = (false, false, false);
         self.retries = if self.knows_alert(&case.id) { self.retries + 1 } else { 0 };
         former.extend(self.former.iter().filter(|(id, _)| !self.has_alert(id)).cloned());
         former.truncate(MAX_FORMER);
         (self.former, self.cases, self.conversation) = (former, vec![Case::new(case)], Conversation::default());
+        (self.cancelled_by, self.task, self.continued_after) = (None, None, None);
         (self.first_change, self.start, self.end) = (self.changes.len(), None, None);
         (self.taken_over_by, self.silence, self.reopenings) = (None, None, self.reopenings + 1);
     }
@@ -258,7 +281,10 @@ impl Session {
                 && self.cases.get(change.proposal.case).is_some_and(|own| case.shares(&change.proposal, &own.opening))
         };
         let covered = self.changes.last_mut().filter(is_for_it).map(|change| change.cases.push(index)).is_some();
-        if case.unreachable.is_none() {
+        if let Some(task) = &case.opening.task {
+            self.conversation.confined = task.confined;
+            self.conversation.note(prompt::task(task), Urgency::News);
+        } else if case.unreachable.is_none() {
             let urgency = if covered || case.is_sure() { Urgency::Background } else { Urgency::News };
             let (full, short) = prompt::brief(index, &case.opening, probes, first_step, assessment);
             self.conversation.long_note(full, short, urgency);
@@ -311,8 +337,9 @@ impl Session {
         self.steps.outdate();
         self.with_change(number, |change| (change.phase, change.ended_at) = (Phase::Ended(ending.clone()), Some(at)));
         let Some(change) = self.change(number) else { return };
-        let others_wait = (self.cases.iter().enumerate())
-            .any(|(index, case)| !case.resolved && !case.is_sure() && self.changes_for(index).next().is_none());
+        let others_wait = (self.cases.iter().enumerate()).any(|(index, case)| {
+            !case.resolved && !case.is_sure() && !case.is_a_task() && self.changes_for(index).next().is_none()
+        });
         let more_to_do = match ending {
             // A bare "no" means stop; a reason is advice.
             Ending::Rejected { reason, .. } => reason.is_some(),

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::{Call, Case, Ending, Event, Exit, Outcome, Proposal, Proposer, Session, toolbox};
+use super::{Call, Case, Ending, Event, Exit, Outcome, Proposal, Proposer, Session, Task, toolbox};
 use crate::{
     catalog::{
         Operation, Place, Plan, Site,
@@ -125,7 +125,7 @@ fn refusal(index: usize, call: &Call, reason: &str, redactor: &Redactor) -> Even
     Event::CallRefused { call: index, what: fit_to_show(&what, redactor), reason: fit_to_show(reason, redactor) }
 }
 
-fn step(call: &Call, site: &Site) -> Result<Intent, String> {
+fn step(call: &Call, site: &Site, task: Option<&Task>) -> Result<Intent, String> {
     let StepCall { namespace, own, reason, verify, undo, alert } = arguments(call)?;
     let command = match (call.name.as_str(), site.place) {
         ("ssh_execute", _) => Operation::Shell(arguments::<Execute>(call)?.command),
@@ -134,7 +134,7 @@ fn step(call: &Call, site: &Site) -> Result<Intent, String> {
         (_, Place::Cluster(object, _)) if given(namespace).is_some_and(|named| named != object.namespace) => {
             return Err("a session cannot leave its target's namespace".into());
         }
-        _ => Operation::from_tool(&call.name, own)?,
+        _ => Task::aim(task, Operation::from_tool(&call.name, own)?),
     };
     let reason = fit_to_show(&reason.unwrap_or_default(), site.redactor);
     if let Ok(command) = site.read(&command) {
@@ -168,11 +168,11 @@ impl Session {
 
     pub fn intent(&self, index: usize, call: &Call, site: &Site) -> Intent {
         let shown = |words: &str| fit_to_show(words, site.redactor);
-        let steps = toolbox::steps_for(&self.target, site.config);
+        let steps = toolbox::steps_for(&self.target, site.config, self.conversation.confined);
         let record = |event| Intent::Record(Box::new(event));
         let intent = match call.name.as_str() {
             _ if index >= MAX_CALLS => Err(format!("one turn may make at most {MAX_CALLS} calls")),
-            name if steps.contains(&name) => step(call, site),
+            name if steps.contains(&name) => step(call, site, self.task.as_ref()),
             "run_remedy" => arguments(call).and_then(|RunRemedy { name, reason, alert }| {
                 let (case, plan) = self.remedy(&name, alert)?;
                 let reason = shown(&reason.unwrap_or_default());
@@ -219,9 +219,15 @@ impl Session {
         alert: Option<usize>,
         candidates: impl Iterator<Item = (usize, &'a Case)>,
     ) -> Result<usize, String> {
-        let candidates: Vec<_> = candidates.collect();
+        let (tasks, candidates): (Vec<_>, Vec<_>) = candidates.partition(|(_, case)| case.is_a_task());
         let unfixed: Vec<_> =
             candidates.iter().filter(|(index, _)| self.outcome_of(*index) != Outcome::Fixed).collect();
+        // What a person asked for proves nothing about an alert, unless the model names that alert.
+        if let Some((task, _)) =
+            tasks.first().filter(|_| alert.is_none() || unfixed.is_empty() || self.silence.is_some())
+        {
+            return Ok(*task);
+        }
         let meant = match (alert, unfixed.as_slice()) {
             _ if candidates.len() == 1 => candidates.first(),
             (Some(number), _) => candidates.iter().find(|(index, _)| index + 1 == number),
@@ -263,7 +269,7 @@ impl Session {
             return Err("a change needs a `reason`, for the person who approves it".into());
         }
         // Trying again makes sense only when some other change has been made since.
-        for earlier in self.current_changes().iter().rev() {
+        for earlier in self.current_changes().iter().rev().filter(|change| !self.is_bygone(change)) {
             match earlier.ending() {
                 // The playbook no longer stands behind it, but the model may still ask in its own name.
                 Some(Ending::CalledOff { .. }) if remedy.is_none() && earlier.proposal.remedy.is_some() => {}

@@ -28,6 +28,10 @@ pub struct Conversation {
     pub(super) progress: Progress,
     /// The last thing that it said beside its calls.
     pub last_words: Option<String>,
+    /// Its last plain answer, unless it has reported since.
+    pub answer: Option<String>,
+    /// The last person to address it may see only some targets.
+    pub confined: bool,
     pub stopped: Option<Stop>,
     pub report: Option<Report>,
     /// The number of the change that the model proposed in the turn of that report.
@@ -166,6 +170,9 @@ impl Conversation {
         (self.answers, self.mid_thought) = (vec![None; turn.calls.len()], !turn.is_an_answer());
         self.history.push(Arc::new((input.clone(), turn.clone())));
         self.rounds += 1;
+        if turn.is_an_answer() {
+            self.answer = Some(turn.text.clone());
+        }
         match turn.end {
             TurnEnd::CutShort if turn.calls.is_empty() => self.note(prompt::CUT_SHORT.into(), Urgency::Background),
             TurnEnd::CutShort => (0..turn.calls.len()).for_each(|call| self.refuse(call, prompt::CUT_SHORT)),
@@ -207,6 +214,14 @@ impl Conversation {
     /// The model has reported or proposed, and has no more to say until there is news.
     pub(super) fn rest(&mut self) {
         self.mid_thought = false;
+    }
+
+    /// No call is left without a result, so that the talk can go on later.
+    pub(super) fn break_off(&mut self) {
+        for call in self.unanswered().map(|(call, _)| call).collect::<Vec<_>>() {
+            self.refuse(call, prompt::CANCELLED);
+        }
+        self.rest();
     }
 
     /// A report that went back to it is its best answer so far.

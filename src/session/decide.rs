@@ -30,15 +30,26 @@ pub enum Refusal {
     /// What was asked for does not exist.
     #[error("{0}")]
     Unknown(String),
+    /// It cannot be done as things stand.
+    #[error("{0}")]
+    NotNow(String),
+    #[error("{0} may see only some targets, and this is not within them.")]
+    Confined(String),
     /// The person cannot have seen the whole change.
     #[error("{0}")]
     Unseen(String),
 }
 
 impl Session {
-    /// Those whom the rule named, and whose role may approve today.
+    /// Those whom the rule named, and who may approve on this target today.
     pub fn approvers<'c>(&self, config: &'c Config) -> Vec<&'c str> {
-        config.approvers(self.settings.approvers.as_deref())
+        config.approvers_on(&self.target, self.settings.approvers.as_deref())
+    }
+
+    /// Whether a change waits for a decision that this person can give.
+    pub fn awaits(&self, person: &str, config: &Config) -> bool {
+        self.pending_approval().is_some_and(|change| !change.approvals.iter().any(|name| name == person))
+            && self.approvers(config).contains(&person)
     }
 
     pub fn approvals_needed(&self, change: &Change) -> usize {

@@ -32,6 +32,8 @@ pub enum Effect {
     },
     Chart,
     AskModel {
+        /// So that the answer to a cancelled request is not taken for that to a follow-up.
+        continuations: u32,
         round: usize,
     },
     AnswerCalls {
@@ -84,7 +86,7 @@ impl Session {
         if self.conversation.unanswered().next().is_some() {
             due.effects.push(Effect::AnswerCalls { round });
         } else if self.model_has_the_floor() {
-            due.effects.push(Effect::AskModel { round });
+            due.effects.push(Effect::AskModel { round, continuations: self.continuations });
         }
         if let Some(active) = self.active_change() {
             let change = active.number;
@@ -131,8 +133,11 @@ impl Session {
                 .or_else(|| self.out_of_rounds());
         }
         let finished = || Some(Event::Finished { outcome: self.final_outcome() });
-        let halted = self.current_changes().last().and_then(Change::ending).is_some_and(Ending::halts);
-        if halted || self.silence.is_some() || self.cases.iter().all(|case| case.resolved) {
+        // What ended it before does not end what a person has asked for since.
+        let lately = &self.changes[self.continued_after.unwrap_or(self.first_change)..];
+        let halted = lately.last().and_then(Change::ending).is_some_and(Ending::halts);
+        let is_silenced = self.silence.is_some() && !self.is_continued();
+        if halted || is_silenced || self.cancelled_by.is_some() || self.cases.iter().all(|case| case.resolved) {
             return finished();
         }
         self.start.as_ref()?;
@@ -169,6 +174,12 @@ impl Session {
             Phase::Ending(ending) => Some(ending.clone()),
             _ if change.has_not_started() && resolved() => Some(Ending::Withdrawn),
             _ if change.has_not_started()
+                && let Some(by) = &self.cancelled_by =>
+            {
+                Some(Ending::CalledOff { reason: format!("{by} cancelled the session") })
+            }
+            _ if change.has_not_started()
+                && !self.is_for_a_task(change)
                 && let Some(Silence { by, .. }) = &self.silence =>
             {
                 Some(Ending::Silenced { by: by.clone() })
@@ -192,13 +203,16 @@ impl Session {
     }
 
     fn model_has_the_floor(&self) -> bool {
-        self.has_model() && self.conversation.wants_turn(self.active_change().is_some())
+        self.has_model() && self.cancelled_by.is_none() && self.conversation.wants_turn(self.active_change().is_some())
     }
 
     /// A finding's remedy, for the first alert that no model is working on and no change has addressed.
     fn stand_in(&self) -> Option<Proposal> {
         let open = |(index, case): &(usize, &Case)| {
-            !case.resolved && (case.is_sure() || !self.has_model()) && self.changes_for(*index).next().is_none()
+            !self.is_continued()
+                && !case.resolved
+                && (case.is_sure() || !self.has_model())
+                && self.changes_for(*index).next().is_none()
         };
         self.cases.iter().enumerate().filter(open).find_map(|(index, case)| {
             let (finding, name, plan) = case.assessment.as_ref()?.choice()?;
@@ -222,11 +236,12 @@ impl Session {
             && !self.has_rejected(&plan);
         let gate = match self.settings.autonomy {
             Autonomy::Observe => Gate::Observe,
-            Autonomy::Auto if chosen_by_a_finding && first_time => Gate::Auto,
+            Autonomy::Auto if chosen_by_a_finding && first_time && !self.is_continued() => Gate::Auto,
             Autonomy::Auto | Autonomy::Ask => Gate::Approval,
         };
         let hold = case.map(|case| case.opening.hold).unwrap_or_default().max(plan.least_hold);
-        let prometheus_lag = self.start.as_ref().and_then(|start| start.prometheus_lag);
+        let prometheus_lag =
+            self.start.as_ref().filter(|_| !case.is_some_and(Case::is_a_task)).and_then(|start| start.prometheus_lag);
         Proposal { plan, reason, by, case: index, remedy, gate, hold, prometheus_lag }
     }
 
@@ -238,7 +253,13 @@ impl Session {
     }
 
     fn final_outcome(&self) -> Outcome {
-        (0..self.cases.len()).map(|index| self.outcome_of(index)).max().unwrap_or(Outcome::Resolved)
+        // A question about an alert takes nothing from what came of the alert.
+        let counts = |index: &usize| {
+            *index == 0
+                || !self.cases[*index].is_a_task()
+                || self.changes_for(*index).any(|change| change.started_at.is_some())
+        };
+        (0..self.cases.len()).filter(counts).map(|index| self.outcome_of(index)).max().unwrap_or(Outcome::Resolved)
     }
 
     /// The last change for it decides; with none, whether anything was learned.
@@ -249,10 +270,14 @@ impl Session {
         let no_findings = case.assessment.as_ref().is_none_or(|assessment| assessment.findings.is_empty());
         let model_failed = self.conversation.stopped.as_ref().is_some_and(|stop| !stop.at_a_limit)
             && self.conversation.report.is_none();
-        match self.changes_for(index).rev().find_map(of_change) {
+        let changes = || self.changes_for(index).rev().filter(|change| !(case.is_a_task() && self.is_bygone(change)));
+        // A follow-up that ran nothing, or was cancelled, must not hide what came of the work before it.
+        let ran = changes().filter(|change| self.is_continued() && change.started_at.is_some()).find_map(of_change);
+        let is_cancelled = if case.is_a_task() { self.cancelled_by.is_some() } else { self.alerts_cancelled };
+        match ran.or_else(|| changes().find_map(of_change)) {
             Some(outcome) => outcome,
             None if case.resolved => Outcome::Resolved,
-            None if self.silence.is_some() || self.was_cut_short => Outcome::Cancelled,
+            None if self.silence.is_some() || self.was_cut_short || is_cancelled => Outcome::Cancelled,
             None if case.unreachable.is_some() || (model_failed && no_findings) => Outcome::Failed,
             None => Outcome::Diagnosed,
         }

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AlertId, Chart, Ending, Exit, Input, Opening, Outcome, Proposal, Reading, Report, Silence, Start, Step, Turn, Usage,
+    AlertId, Chart, Ending, Exit, Input, Opening, Outcome, Proposal, Reading, Report, Silence, Start, Step, Task, Turn,
+    Usage,
 };
 use crate::{
     alert::{Alert, Target},
@@ -106,6 +107,18 @@ pub enum Event {
         by: String,
         text: String,
         message: String,
+        /// As in a [`Task`].
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        confined: bool,
+    },
+    /// A person asks for more of a session that had ended. `start` has the rounds that it now gets.
+    Continued {
+        task: Task,
+        start: Start,
+        settings: Settings,
+    },
+    Cancelled {
+        by: String,
     },
     TakenOver {
         by: String,
@@ -180,9 +193,10 @@ impl Event {
     /// `None` for routine steps, and for those that the audit logs.
     pub fn log_line(&self) -> Option<String> {
         Some(match self {
-            Self::Opened { target, case, .. } => {
-                format!("opened on {target} by the rule {}: {}", case.rule, case.title)
-            }
+            Self::Opened { target, case, .. } => match &case.task {
+                Some(task) => format!("opened on {target} by {}", task.by),
+                None => format!("opened on {target} by the rule {}: {}", case.rule, case.title),
+            },
             Self::Reopened { case } => format!("reopened: {}", case.title),
             Self::AlertJoined { case } => format!("joined by: {}", case.title),
             Self::Probed { probes, assessment, .. } => {
@@ -215,6 +229,9 @@ pub struct CaseOpening {
     /// The same for each pod of a workload that has the same fault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
+    /// Set when a person asked for this, and `alert` only stands in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
 }
 
 impl CaseOpening {

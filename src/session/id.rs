@@ -115,3 +115,7 @@ impl From<ApprovalId> for String {
         id.to_string()
     }
 }
+
+crate::text::written_as_text!(AlertId, "One firing of an alert.");
+crate::text::written_as_text!(SessionId, "Ten letters and digits.");
+crate::text::written_as_text!(ApprovalId, "A session's id, a dash, and the number of its change.");

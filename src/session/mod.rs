@@ -16,6 +16,7 @@ mod progress;
 mod prompt;
 mod report;
 mod step;
+mod task;
 #[cfg(test)]
 mod tests;
 mod toolbox;
@@ -25,6 +26,7 @@ mod verification;
 use std::fmt;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use calls::{Intent, Read, Wish};
@@ -37,6 +39,7 @@ pub use event::{CaseOpening, Event, Probe, Record};
 pub use id::{AlertId, ApprovalId, SessionId};
 pub use report::{Confidence, Evidence, Report};
 pub use step::{Exit, Step, Steps};
+pub use task::Task;
 pub use toolbox::steps_for;
 pub use transcript::{
     BYTES_PER_TOKEN, Call, CallResult, Input, LastTurn, Opening, Request, Tool, Turn, TurnEnd, Usage,
@@ -64,6 +67,8 @@ pub struct Session {
     pub id: SessionId,
     pub target: Target,
     pub settings: Settings,
+    /// Those of its rule. A follow-up has a task's while it lasts.
+    opened_with: Settings,
     pub opened_at: Timestamp,
     /// `None` while it waits in the queue.
     pub start: Option<Start>,
@@ -81,6 +86,16 @@ pub struct Session {
     /// The ids of the replies that people have written in its thread.
     heard: Vec<String>,
     pub taken_over_by: Option<String>,
+    pub cancelled_by: Option<String>,
+    /// The work on its alerts was cancelled, which no follow-up undoes.
+    alerts_cancelled: bool,
+    /// What a person last asked of it.
+    pub task: Option<Task>,
+    /// How many changes it had when a person last continued it.
+    continued_after: Option<usize>,
+    continuations: u32,
+    /// When it first had a finding or a report.
+    pub diagnosed_at: Option<Timestamp>,
     pub silence: Option<Silence>,
     /// A silence ended the work, whether or not it still holds.
     was_cut_short: bool,
@@ -102,9 +117,10 @@ pub struct Start {
 }
 
 /// A person's word that the session's alerts are false.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Silence {
     pub by: String,
+    #[schemars(with = "String")]
     pub until: Timestamp,
     /// Why Alertmanager does not have it, although one is configured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -132,7 +148,7 @@ pub struct Case {
     pub unreachable: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Queued,
@@ -143,7 +159,7 @@ pub enum State {
 }
 
 /// From the least alarming to the most. A session of several alerts ends with the worst of theirs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Resolved,
@@ -289,7 +305,7 @@ impl Session {
     }
 
     pub fn takes_alerts(&self) -> bool {
-        self.end.is_none() && self.silence.is_none()
+        self.end.is_none() && self.silence.is_none() && self.cancelled_by.is_none() && !self.is_continued()
     }
 
     /// A critical alert is never kept out by ordinary ones.
@@ -316,8 +332,9 @@ impl Session {
             .last()
             .is_some_and(|change| change.was_held && change.ending() == Some(&Ending::Expired));
         let outcome = self.outcome_of(case);
-        let came_to_nothing =
-            self.cases[case].unreachable.is_some() || expired_while_held || outcome == Outcome::Cancelled;
+        let came_to_nothing = self.cancelled_by.is_none()
+            && !self.alerts_cancelled
+            && (self.cases[case].unreachable.is_some() || expired_while_held || outcome == Outcome::Cancelled);
         let unsettled =
             outcome == Outcome::Fixed || (came_to_nothing && (self.retries < MAX_RETRIES || self.silence.is_some()));
         self.end.filter(|_| unsettled).map(|(_, ended)| ended)
@@ -326,7 +343,8 @@ impl Session {
     /// The case that the message is about: the one being changed, or else the first that still fires.
     pub fn leading_case(&self) -> Option<&Case> {
         let changed = self.current_changes().last().and_then(|change| self.cases.get(change.proposal.case));
-        changed.or_else(|| self.cases.iter().find(|case| !case.resolved)).or(self.cases.first())
+        let firing = || self.cases.iter().find(|case| !case.resolved && !case.is_a_task());
+        changed.filter(|case| !case.is_a_task()).or_else(firing).or(self.cases.first())
     }
 
     pub fn title(&self) -> &str {

@@ -21,6 +21,7 @@ struct Run {
 
 fn case(number: u64) -> Arc<CaseOpening> {
     Arc::new(CaseOpening {
+        task: None,
         fault: None,
         id: AlertId::new(number, 0),
         title: format!("alert {number}"),

@@ -13,12 +13,13 @@ use crate::{
 /// A small model copies the example into its report, where this gives it away.
 pub(super) const EXAMPLE: &str = "NAME.log";
 
-/// The tools that read or change something.
-pub fn steps_for(target: &Target, config: &Config) -> Vec<&'static str> {
+/// The tools that read or change something. Metrics, logs and MCP reach beyond the target, so a `confined` talk has none.
+pub fn steps_for(target: &Target, config: &Config, confined: bool) -> Vec<&'static str> {
     let own: &[_] = match target {
         Target::None => &[],
         Target::Host(_) => &["ssh_execute"],
         Target::Object(object) if object.kind == Kind::Node => &["kubernetes_get", "kubernetes_action"],
+        Target::Object(object) if object.kind.is_only_read() => &["kubernetes_get", "pod_logs"],
         Target::Object(_) => &KUBERNETES_TOOLS,
     };
     let beside = [
@@ -28,15 +29,22 @@ pub fn steps_for(target: &Target, config: &Config) -> Vec<&'static str> {
         ("mcp_describe", !config.mcp.is_empty()),
         ("mcp_call", !config.mcp.is_empty()),
     ];
-    own.iter().copied().chain(beside.into_iter().filter(|(_, is_there)| *is_there).map(|(name, _)| name)).collect()
+    own.iter()
+        .copied()
+        .chain(beside.into_iter().filter(|(_, is_there)| *is_there && !confined).map(|(name, _)| name))
+        .collect()
 }
 
 /// `mcp_tools` lists the names of the MCP servers' tools.
-pub fn tools_for(target: &Target, config: &Config, mcp_tools: &str) -> Vec<Tool> {
-    let mut offered = steps_for(target, config);
+pub fn tools_for(target: &Target, config: &Config, confined: bool, mcp_tools: &str) -> Vec<Tool> {
+    let mut offered = steps_for(target, config, confined);
     offered.extend(["analyze_output", "report"].into_iter().chain((*target != Target::None).then_some("run_remedy")));
     let all = of_targets().into_iter().chain(of_sources(mcp_tools)).chain(of_any_session());
     all.filter(|tool| offered.contains(&tool.name.as_str())).collect()
+}
+
+pub(super) fn reaches_beyond_its_target(tool: &Tool) -> bool {
+    of_sources("").iter().any(|source| source.name == tool.name)
 }
 
 fn tool(name: &str, purpose: &str, example: Value, properties: Value, required: &[&str]) -> Tool {

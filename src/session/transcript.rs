@@ -77,7 +77,7 @@ pub struct Call {
 }
 
 /// In tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Usage {
     /// With those that were read from the cache or written to it.
     pub input: u64,

@@ -8,9 +8,14 @@ use std::{
 };
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Page, Result, Store, Table};
+use super::{
+    Found, Page, Result, Store, Table,
+    index::{Sees, time_key},
+    words::Words,
+};
 use crate::{
     alert::Target,
     session::{ApprovalId, Outcome, SessionId},
@@ -22,12 +27,13 @@ pub const LOG_TARGET: &str = "stanch::audit";
 
 const AUDIT: Table<Record> = Table::new("audit");
 const SPOOL_SUFFIX: &str = ".audit.json";
-const SCAN: usize = 2000;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "AuditRecord")]
 pub struct Record {
     /// Starts with its time. Writing a record twice leaves one.
     pub id: String,
+    #[schemars(with = "String")]
     pub at: Timestamp,
     pub action: Action,
     /// A person, or `model`, `playbook` or `stanch`.
@@ -39,7 +45,7 @@ pub struct Record {
     pub detail: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct About {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<SessionId>,
@@ -53,7 +59,7 @@ pub struct About {
     pub command: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Proposed,
@@ -70,22 +76,52 @@ pub enum Action {
     Released,
     Loaded,
     Token,
+    SignedIn,
+    Asked,
+    Cancelled,
+    Deleted,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+impl Action {
+    pub const ALL: [Self; 18] = [
+        Self::Asked,
+        Self::Proposed,
+        Self::Approved,
+        Self::Rejected,
+        Self::Refused,
+        Self::Held,
+        Self::Started,
+        Self::Ran,
+        Self::Ended,
+        Self::Cancelled,
+        Self::Deleted,
+        Self::Paused,
+        Self::Resumed,
+        Self::Silenced,
+        Self::Released,
+        Self::Loaded,
+        Self::Token,
+        Self::SignedIn,
+    ];
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Filter {
+    /// Words that must all be in it, in any letter case.
+    pub q: Option<String>,
     pub action: Option<Action>,
     pub by: Option<String>,
     pub target: Option<Target>,
     pub session: Option<SessionId>,
     pub rule: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub since: Option<Timestamp>,
 }
 
 impl Record {
     /// `number` tells apart records of the same instant.
     pub fn new(at: Timestamp, number: u64, action: Action, by: &str, about: About, detail: &str) -> Self {
-        let id = format!("{:014x}-{number:016x}", at.as_microsecond());
+        let id = format!("{}-{number:016x}", time_key(at));
         let about = About { command: about.command.map(|command| text::visible(&command).into()), ..about };
         Self {
             id,
@@ -131,35 +167,28 @@ pub async fn collect_spooled(store: &dyn Store, data_dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// One page, newest first, and how many match in all.
-pub async fn list(store: &dyn Store, filter: &Filter, page: &Page) -> Result<(u64, Vec<Record>)> {
-    if let Filter { action: None, by: None, target: None, session: None, rule: None, since: None } = filter {
-        return Ok((
-            AUDIT.count(store).await?,
-            AUDIT.list(store, page).await?.into_iter().map(|(_, record)| record).collect(),
-        ));
+/// `sees` says whether the reader may know of a target.
+pub async fn list(store: &dyn Store, filter: &Filter, sees: Option<&Sees<'_>>, page: &Page) -> Result<Found<Record>> {
+    if *filter == Filter::default() && sees.is_none() {
+        return AUDIT.newest(store, page).await;
     }
-    let (mut total, mut found, mut scan) = (0, Vec::new(), Page { after: None, descending: true, limit: SCAN });
-    let is_recent = |record: &Record| filter.since.is_none_or(|since| record.at >= since);
-    loop {
-        let records = AUDIT.list(store, &scan).await?;
-        scan.after = records.last().filter(|(_, oldest)| is_recent(oldest)).map(|(id, _)| id.clone());
-        for (id, record) in records.into_iter().filter(|(_, record)| is_recent(record) && filter.matches(record)) {
-            total += 1;
-            if found.len() < page.limit && page.after.as_ref().is_none_or(|after| id < *after) {
-                found.push(record);
-            }
-        }
-        if scan.after.is_none() {
-            return Ok((total, found));
-        }
-        tokio::task::yield_now().await;
-    }
+    let words = Words::of(filter.q.as_deref());
+    let wanted = |record: &Record| {
+        let About { target, command, session, .. } = &record.about;
+        let text = || {
+            format!("{} {} {}", record.by, record.detail, serde_json::json!([record.action, target, command, session]))
+        };
+        filter.matches(record) && sees.is_none_or(|sees| target.as_ref().is_some_and(sees)) && words.are_in(text)
+    };
+    let mut found = AUDIT.search(store, page, |json| words.could_be_in(json), wanted).await?;
+    found.stopped_at.take_if(|last| filter.since.is_some_and(|since| *last < time_key(since)));
+    Ok(found)
 }
 
 impl Filter {
     fn matches(&self, record: &Record) -> bool {
         self.action.is_none_or(|action| action == record.action)
+            && self.since.is_none_or(|since| record.at >= since)
             && self.by.as_ref().is_none_or(|by| *by == record.by)
             && (self.target.is_none() || self.target == record.about.target)
             && (self.rule.is_none() || self.rule == record.about.rule)

@@ -7,12 +7,14 @@ use std::{
 
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Follower, Log, Page, Result, Sessions, Store, Table};
+use super::{Entry, Follower, Found, Log, Page, Result, Sessions, Store, Table, words::Words};
 use crate::{
     alert::Target,
     session::{ApprovalId, Outcome, Session, SessionId, State},
+    text,
 };
 
 const BATCH: usize = 1024;
@@ -20,17 +22,66 @@ const BATCH: usize = 1024;
 /// Keyed so that the newest sorts last. Each session is in one of the two.
 const OPEN: Table<Summary> = Table::new("open-session");
 pub const DONE: Table<Summary> = Table::new("done-session");
+/// By the time of the ending. It is kept for a day or so.
+pub const ENDED: Table<Ended> = Table::new("ended-session");
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub id: SessionId,
     pub target: Target,
     pub state: State,
     pub outcome: Option<Outcome>,
     pub title: String,
+    #[schemars(with = "String")]
     pub opened_at: Timestamp,
     /// The approval that it waits for.
     pub approval: Option<ApprovalId>,
+    /// The person whose task it is; or else the name of its alert.
+    pub by: Option<String>,
+    pub alert: Option<String>,
+    /// The start of its conclusion.
+    pub cause: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub diagnosed_at: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub ended_at: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub fixed_at: Option<Timestamp>,
+    pub reopenings: u32,
+    /// Counted once it is done.
+    pub tokens: u64,
+}
+
+/// When and how a session ended, with its key in [`DONE`]. A session can end long after it opened.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ended {
+    pub at: Timestamp,
+    pub outcome: Outcome,
+    pub key: String,
+}
+
+/// Whether a reader may know of a target.
+pub type Sees<'a> = dyn Fn(&Target) -> bool + Send + Sync + 'a;
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Filter {
+    /// Words that must all be in its title, target, cause, alert, person or id, in any letter case.
+    pub q: Option<String>,
+    pub state: Option<State>,
+    pub outcome: Option<Outcome>,
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Alert,
+    Task,
+}
+
+/// Sorts as the time does.
+pub fn time_key(at: Timestamp) -> String {
+    format!("{:014x}", at.as_microsecond().max(0))
 }
 
 impl Summary {
@@ -43,11 +94,20 @@ impl Summary {
             title: session.title().into(),
             opened_at: session.opened_at,
             approval: session.pending_approval().map(|change| session.approval_id(change)),
+            by: session.asked_by().map(Into::into),
+            alert: (session.leading_case().filter(|case| !case.is_a_task()))
+                .map(|case| text::clip(case.opening.alert.name(), 120).into()),
+            cause: session.cause().map(|cause| text::clip(&text::one_line(cause), 200).into()),
+            diagnosed_at: session.diagnosed_at,
+            ended_at: session.end.map(|(_, at)| at),
+            fixed_at: session.fixed_at(),
+            reopenings: session.reopenings,
+            tokens: if session.end.is_some() { session.usage.tokens() } else { 0 },
         }
     }
 
     pub fn key(&self) -> String {
-        format!("{:014x}-{}", self.opened_at.as_microsecond(), self.id)
+        format!("{}-{}", time_key(self.opened_at), self.id)
     }
 }
 
@@ -85,6 +145,10 @@ impl Indexer {
         let (key, (now_in, not_in)) =
             (summary.key(), if summary.state == State::Done { (DONE, OPEN) } else { (OPEN, DONE) });
         if now_in.get(store, &key).await?.as_ref() != Some(&summary) {
+            // This goes first, since it is not written again once the summary is.
+            if let Some((outcome, at)) = session.end {
+                ENDED.put(store, &format!("{}-{id}", time_key(at)), &Ended { at, outcome, key: key.clone() }).await?;
+            }
             now_in.put(store, &key, &summary).await?;
         }
         if not_in.get(store, &key).await?.is_some() {
@@ -109,26 +173,47 @@ pub async fn count_open(store: &dyn Store) -> Result<u64> {
     OPEN.count(store).await
 }
 
-/// One page, newest first, and how many there are in all.
-pub async fn list(store: &dyn Store, state: Option<State>, page: &Page) -> Result<(u64, Vec<Summary>)> {
-    if state.is_some_and(|state| state != State::Done) {
-        return list_open(store, |summary| Some(summary.state) == state, page).await;
-    }
-    let (mut total, mut found) = (0, BTreeMap::new());
-    for table in [OPEN, DONE].into_iter().skip(usize::from(state.is_some())) {
-        total += table.count(store).await?;
-        found.extend(table.list(store, page).await?);
-    }
-    Ok((total, found.into_values().rev().take(page.limit).collect()))
+/// One page, newest first.
+pub async fn list(store: &dyn Store, filter: &Filter, sees: Option<&Sees<'_>>, page: &Page) -> Result<Found<Summary>> {
+    let words = Words::of(filter.q.as_deref());
+    let wanted = |summary: &Summary| {
+        let Summary { id, target, title, by, alert, cause, .. } = summary;
+        let text = || {
+            [by, alert, cause]
+                .into_iter()
+                .flatten()
+                .fold(format!("{id} {target} {title}"), |all, more| all + " " + more)
+        };
+        filter.state.is_none_or(|state| state == summary.state)
+            && (filter.outcome.is_none() || filter.outcome == summary.outcome)
+            && filter.origin.is_none_or(|origin| (origin == Origin::Task) == by.is_some())
+            && sees.is_none_or(|sees| sees(target))
+            && words.are_in(text)
+    };
+    let is_plain = words.is_empty() && filter.outcome.is_none() && filter.origin.is_none() && sees.is_none();
+    let open = match filter.state {
+        None if is_plain => OPEN.newest(store, page).await?,
+        Some(State::Done) => Found::default(),
+        _ => list_open(store, wanted, page).await?,
+    };
+    let done = match filter.state {
+        None | Some(State::Done) if is_plain => DONE.newest(store, page).await?,
+        None | Some(State::Done) => DONE.search(store, page, |json| words.could_be_in(json), wanted).await?,
+        Some(_) => Found::default(),
+    };
+    // An open one from before where the search stopped belongs on a later page.
+    let open_items = open.items.into_iter().filter(|(key, _)| done.stopped_at.as_ref().is_none_or(|last| key >= last));
+    let all: BTreeMap<_, _> = open_items.chain(done.items).collect();
+    Ok(Found {
+        items: all.into_iter().rev().take(page.limit).collect(),
+        count: open.count + done.count,
+        stopped_at: done.stopped_at,
+    })
 }
 
-pub async fn list_open(
-    store: &dyn Store,
-    wanted: impl Fn(&Summary) -> bool,
-    page: &Page,
-) -> Result<(u64, Vec<Summary>)> {
+pub async fn list_open(store: &dyn Store, wanted: impl Fn(&Summary) -> bool, page: &Page) -> Result<Found<Summary>> {
     let open: Vec<_> = OPEN.all(store).await?.into_iter().filter(|(_, summary)| wanted(summary)).collect();
-    let total = open.len() as u64;
+    let count = open.len() as u64;
     let on_page = open.into_iter().rev().filter(|(key, _)| page.after.as_ref().is_none_or(|after| key < after));
-    Ok((total, on_page.take(page.limit).map(|(_, summary)| summary).collect()))
+    Ok(Found { items: on_page.take(page.limit).collect(), count, stopped_at: None })
 }

@@ -7,18 +7,24 @@ pub mod alerts;
 pub mod audit;
 mod embedded;
 pub mod index;
+pub mod overview;
 pub mod pauses;
+pub mod people;
 pub mod posted;
 mod sessions;
 pub mod storms;
 mod table;
+pub mod words;
 
 use async_trait::async_trait;
 use tokio::sync::watch;
 
 pub use embedded::SledStore;
 pub use sessions::{JOINABLE, OUTPUTS, Output, Sessions, joinable_key};
-pub use table::{BRIEFLY, Follower, Table, caught_up};
+pub use table::{BRIEFLY, Follower, Found, Table, caught_up};
+
+/// The ids of sign-in links that have been used and of cookies that were signed out, each with when it expires.
+pub const SPENT: Table<jiff::Timestamp> = Table::new("spent-pass");
 
 /// A place in a log, or the revision of a key. 0 comes before all, and means "absent".
 pub type Sequence = u64;

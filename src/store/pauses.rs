@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Result, Store, Table};
@@ -15,12 +16,14 @@ use crate::{
 /// By scope.
 pub const PAUSES: Table<Pause> = Table::new("pause");
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pause {
     pub scope: Scope,
     pub by: String,
     pub reason: Option<String>,
+    #[schemars(with = "String")]
     pub since: Timestamp,
+    #[schemars(with = "Option<String>")]
     pub until: Option<Timestamp>,
 }
 
@@ -33,6 +36,8 @@ pub enum Scope {
     Target(Target),
     Rule(String),
 }
+
+text::written_as_text!(Scope, "`all`, `rule/NAME`, or a target.");
 
 impl Pause {
     pub fn is_in_force(&self) -> bool {

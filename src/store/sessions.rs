@@ -34,7 +34,7 @@ pub fn joinable_key(target: &Target, settings: &Settings, alertname: &str) -> St
     format!("{target}{name} {}", serde_json::json!(settings))
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Output {
     pub stdout: String,
     pub stderr: String,
@@ -83,7 +83,7 @@ impl Sessions {
         Ok(self.read(id, 0).await?.into_iter().map(|(_, record)| record).collect())
     }
 
-    async fn read(&self, id: &SessionId, after: Sequence) -> Result<Vec<(Sequence, Record)>> {
+    pub async fn read(&self, id: &SessionId, after: Sequence) -> Result<Vec<(Sequence, Record)>> {
         let entries = self.store.read_journal(Log::Sessions, id.as_str(), after).await?;
         entries.iter().map(|entry| Ok((entry.sequence, entry.decode()?))).collect()
     }

@@ -1,6 +1,7 @@
 //! Storms: one cause on many targets. A few get sessions, and the alerts of the rest are held.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Result, Store, Table};
@@ -17,14 +18,15 @@ pub const HELD: Table<()> = Table::new("held-alert");
 /// By [`Cause::key`]: its latest sessions.
 pub const WORKED_ON: Table<Vec<Work>> = Table::new("cause");
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Work {
+    #[schemars(with = "String")]
     pub since: Timestamp,
     pub target: Target,
     pub session: SessionId,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cause {
     pub rule: String,
     pub alertname: String,
@@ -43,10 +45,11 @@ impl Cause {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Storm {
     /// That of the first alert that it held.
     pub id: AlertId,
+    #[schemars(with = "String")]
     pub began_at: Timestamp,
     pub channel: Option<String>,
     /// The first began it, and the others followed on its targets. All have one rule.
@@ -55,14 +58,14 @@ pub struct Storm {
     pub worked_on: Vec<Target>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Overview {
     #[serde(flatten)]
     pub storm: Storm,
     pub held: Vec<HeldTarget>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HeldTarget {
     pub target: Target,
     pub alerts: usize,

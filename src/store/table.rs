@@ -7,6 +7,25 @@ use tokio::sync::watch;
 
 use super::{Entry, Expect, Log, Page, Result, Sequence, Store, StoreError, encode};
 
+/// What one search may cost, in keys read. Decoding a value counts as so many more.
+const SEARCH_BUDGET: usize = 10_000;
+const DECODING_COST: usize = 2;
+const SEARCH_STEP: usize = 500;
+
+pub struct Found<T> {
+    pub items: Vec<(String, T)>,
+    /// With those beyond the page, as far as it looked.
+    pub count: u64,
+    /// The last key that it looked at, if there are more.
+    pub stopped_at: Option<String>,
+}
+
+impl<T> Default for Found<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), count: 0, stopped_at: None }
+    }
+}
+
 pub struct Table<T> {
     name: &'static str,
     values: PhantomData<fn() -> T>,
@@ -61,6 +80,39 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
             .into_iter()
             .map(|entry| entry.decode().map(|value| (entry.name, value)))
             .collect()
+    }
+
+    /// Newest first from `page.after`, and only so far that it answers quickly however large the table is.
+    ///
+    /// `hint` spares decoding a value whose JSON it does not hold for.
+    pub async fn search(
+        &self,
+        store: &dyn Store,
+        page: &Page,
+        hint: impl Fn(&[u8]) -> bool + Send,
+        wanted: impl Fn(&T) -> bool + Send,
+    ) -> Result<Found<T>> {
+        let (mut found, mut cost) = (Found::default(), 0);
+        let mut scan = Page { after: page.after.clone(), descending: true, limit: SEARCH_STEP };
+        while cost < SEARCH_BUDGET {
+            let entries = store.list(self.name, &scan).await?;
+            for entry in entries.iter().filter(|entry| hint(&entry.data)) {
+                cost += DECODING_COST;
+                let Some(value) = Some(entry.decode()?).filter(&wanted) else { continue };
+                found.count += 1;
+                found.items.extend((found.items.len() < page.limit).then(|| (entry.name.clone(), value)));
+            }
+            if entries.len() < SEARCH_STEP {
+                return Ok(found);
+            }
+            (cost, scan.after) = (cost + SEARCH_STEP, entries.last().map(|entry| entry.name.clone()));
+        }
+        Ok(Found { stopped_at: scan.after, ..found })
+    }
+
+    /// One page of them all, as a search would give it.
+    pub async fn newest(&self, store: &dyn Store, page: &Page) -> Result<Found<T>> {
+        Ok(Found { items: self.list(store, page).await?, count: self.count(store).await?, stopped_at: None })
     }
 
     /// Those whose keys go on from `prefix`.

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use alertmanager::Alertmanager;
 use jiff::Timestamp;
-pub use kubernetes::Clusters;
+pub use kubernetes::{Clusters, PodChoice};
 pub use mcp::Mcp;
 pub use probes::ProbeRun;
 pub use telemetry::{Loki, Prometheus};
@@ -83,7 +83,7 @@ pub struct Tools {
     pub prometheus: Option<Prometheus>,
     pub mcp: Mcp,
     loki: Option<Loki>,
-    clusters: Clusters,
+    pub clusters: Clusters,
     ssh: ssh::Connections,
 }
 

@@ -24,6 +24,18 @@ impl ApiError {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
+    pub fn unauthorized(message: impl ToString) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, message)
+    }
+
+    pub fn forbidden(message: impl ToString) -> Self {
+        Self::new(StatusCode::FORBIDDEN, message)
+    }
+
+    pub fn internal(message: impl ToString) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
+    }
+
     pub fn not_found(message: impl ToString) -> Self {
         Self::new(StatusCode::NOT_FOUND, message)
     }
@@ -48,7 +60,9 @@ impl From<ControlError> for ApiError {
         let status = match &error {
             ControlError::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
             ControlError::Refused(Refusal::NotFound | Refusal::Unknown(_)) => StatusCode::NOT_FOUND,
-            ControlError::Refused(Refusal::NotAnApprover { .. } | Refusal::Role { .. }) => StatusCode::FORBIDDEN,
+            ControlError::Refused(Refusal::NotAnApprover { .. } | Refusal::Role { .. } | Refusal::Confined(_)) => {
+                StatusCode::FORBIDDEN
+            }
             ControlError::Refused(_) => StatusCode::CONFLICT,
         };
         Self::new(status, error)

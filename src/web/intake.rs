@@ -27,10 +27,10 @@ const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
 /// Senders rarely show why a delivery failed.
 static LOGGED_REFUSALS: LogLimit = LogLimit::per_minute(10);
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct Receipt {
     accepted: usize,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     unreadable: Vec<String>,
 }
 

@@ -1,10 +1,6 @@
 //! `GET /metrics`
 
-use axum::{
-    extract::State,
-    http::{StatusCode, header},
-    response::IntoResponse,
-};
+use axum::{extract::State, http::header, response::IntoResponse};
 
 use super::{ApiError, Shared};
 use crate::{
@@ -20,7 +16,7 @@ const FORMAT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8
 /// It answers while the store is down too, since that is when it is most needed.
 pub async fn show(State(app): Shared) -> Result<impl IntoResponse, ApiError> {
     METRICS.store_up.set(read_gauges(&app.engine).await.is_ok().into());
-    let text = METRICS.text().map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    let text = METRICS.text().map_err(ApiError::internal)?;
     Ok(([(header::CONTENT_TYPE, FORMAT)], text))
 }
 

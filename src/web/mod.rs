@@ -1,61 +1,72 @@
-//! The HTTP interface: intake with the webhook's token, and the REST API with a person's.
+//! The HTTP interface: intake with the webhook's token; and for people, the REST API, a WebSocket and the console.
 
 pub mod api;
 mod auth;
-pub mod control;
+mod console;
 mod error;
 mod intake;
+mod markdown;
 mod metrics;
-pub mod noise;
 mod sender;
+mod socket;
+mod timeline;
+pub mod tls;
 
 use std::sync::Arc;
 
 use axum::{
     Router,
     extract::State,
-    http::StatusCode,
+    http::{HeaderName, HeaderValue, header},
+    middleware,
+    response::Response,
     routing::{get, post},
 };
 
-pub use auth::{Signer, random_secret};
+pub use auth::{Signer, random_secret, sign_in_link};
 
 use self::error::ApiError;
 use crate::{engine::Engine, store::index};
 
+/// Nothing is loaded from elsewhere, nothing inline runs, and no other site may frame a page.
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; form-action 'self'; base-uri 'self'; frame-ancestors 'none'";
+
 struct App {
     engine: Arc<Engine>,
     signer: Signer,
+    trends: api::overview::TrendCache,
+    sockets: socket::Seats,
 }
 
 type Shared = State<Arc<App>>;
 
 pub fn router(engine: Arc<Engine>, signer: Signer) -> Router {
-    Router::new()
+    api::router()
+        .merge(console::router())
+        .merge(auth::router())
+        .route("/ws/agent-cli", get(socket::upgrade))
+        .layer(middleware::map_response(guard))
         .route("/webhook", post(intake::webhook).put(intake::webhook))
         .route("/api/v2/alerts", post(intake::push))
-        .route("/api/alerts", get(api::alerts))
-        .route("/api/sessions", get(api::sessions))
-        .route("/api/sessions/{id}", get(api::session))
-        .route("/api/sessions/{id}/silence", post(noise::silence))
-        .route("/api/sessions/{id}/unsilence", post(noise::unsilence))
-        .route("/api/storms", get(noise::storms))
-        .route("/api/storms/start", post(noise::start))
-        .route("/api/outputs/{key}", get(api::output))
-        .route("/api/approvals", get(api::approvals))
-        .route("/api/approvals/{id}/approve", post(api::approve))
-        .route("/api/approvals/{id}/reject", post(api::reject))
-        .route("/api/pauses", get(control::pauses))
-        .route("/api/pause", post(control::pause))
-        .route("/api/resume", post(control::resume))
-        .route("/api/audit", get(control::audit))
         .route("/metrics", get(metrics::show))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
-        .fallback(async || {
-            ApiError::new(StatusCode::NOT_FOUND, "there is no such route; alerts go to POST /webhook or /api/v2/alerts")
-        })
-        .with_state(Arc::new(App { engine, signer }))
+        .fallback(async || ApiError::not_found("there is no such route; alerts go to POST /webhook or /api/v2/alerts"))
+        .with_state(Arc::new(App { engine, signer, trends: Default::default(), sockets: Default::default() }))
+}
+
+async fn guard(mut response: Response) -> Response {
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+        (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
 }
 
 async fn ready(State(app): Shared) -> Result<&'static str, ApiError> {

@@ -53,7 +53,7 @@ impl Workers {
         }
         let mut inquiry = Inquiry::new(&self.loaded, &*self.store);
         if let Some(Reason { words, until, .. }) =
-            all_muted(session, change, &mut inquiry).await?.or_else(|| self.in_maintenance(change))
+            all_muted(session, change, &mut inquiry).await?.or_else(|| self.in_maintenance(session, change))
         {
             if let Some(at) = until {
                 let alerts = session.cases_of(change).map(|case| case.opening.alert.fingerprint.clone()).collect();
@@ -86,7 +86,7 @@ impl Workers {
 
     async fn what_has_changed(&self, session: &Session, change: &Change, site: &Site<'_>) -> Option<Ending> {
         let called_off = |reason: String| Some(Ending::CalledOff { reason });
-        if let Some(reason) = self.against_todays_rule(change) {
+        if let Some(reason) = self.against_todays_rule(session, change) {
             return called_off(reason);
         }
         // Alertmanager can take minutes to report a resolution.
@@ -125,18 +125,30 @@ impl Workers {
         }
     }
 
-    fn in_maintenance(&self, change: &Change) -> Option<Reason> {
-        Some(self.catalog.rule(&change.rule)?.window_at(Timestamp::now())?.reason())
+    /// A window is when people do their own work, so it holds back no task.
+    fn in_maintenance(&self, session: &Session, change: &Change) -> Option<Reason> {
+        Some(
+            self.catalog
+                .rule(&change.rule)
+                .filter(|_| !session.is_for_a_task(change))?
+                .window_at(Timestamp::now())?
+                .reason(),
+        )
     }
 
     /// A session keeps the settings that it opened with, but a rule that has been tightened since has the last word.
-    fn against_todays_rule(&self, change: &Change) -> Option<String> {
-        let rule = self.catalog.rule(&change.rule).filter(|rule| rule.playbook.is_some());
-        let Some(settings) = rule.map(|rule| &rule.settings).filter(|settings| settings.autonomy != Autonomy::Observe)
-        else {
+    fn against_todays_rule(&self, session: &Session, change: &Change) -> Option<String> {
+        let config = &self.catalog.config;
+        let today = match session.asked_by().is_some() || session.is_continued() {
+            true => Some(config.defaults.settings(config)),
+            false => {
+                self.catalog.rule(&change.rule).filter(|rule| rule.playbook.is_some()).map(|rule| rule.settings.clone())
+            }
+        };
+        let Some(settings) = today.filter(|settings| settings.autonomy != Autonomy::Observe) else {
             return Some(format!("the rule {} no longer makes changes", change.rule));
         };
-        let approvers = self.catalog.config.approvers(settings.approvers.as_deref());
+        let approvers = config.approvers_on(&session.target, settings.approvers.as_deref());
         let lapsed = change.approvals.iter().find(|name| !approvers.contains(&name.as_str()));
         let too_few = change.proposal.gate == Gate::Approval && change.approvals.len() < settings.quorum.into();
         lapsed
@@ -146,7 +158,7 @@ impl Workers {
 
     /// Of the change's own alert; but that is not enough while another that it is for has not cleared.
     pub(super) async fn read_prometheus(&self, session: &Session, change: &Change) -> Option<Reading> {
-        let prometheus = self.loaded.tools.prometheus.as_ref()?;
+        let prometheus = self.loaded.tools.prometheus.as_ref().filter(|_| !session.is_for_a_task(change))?;
         let read = async |case: &Case| prometheus.read(&case.opening.alert, case.opening.fault.is_some()).await;
         let readings = join_all(session.cases_of(change).map(read)).await;
         let all_clear =
@@ -176,7 +188,7 @@ impl Workers {
 /// Why, if every firing alert that the change is for is muted. A critical alert often inhibits its own warning.
 async fn all_muted(session: &Session, change: &Change, inquiry: &mut Inquiry<'_>) -> Result<Option<Reason>> {
     let mut first = None;
-    for case in session.cases_of(change).filter(|case| !case.resolved).collect::<Vec<_>>() {
+    for case in session.cases_of(change).filter(|case| !case.resolved && !case.is_a_task()).collect::<Vec<_>>() {
         let Some(reason) = inquiry.muted(&case.opening.alert).await? else { return Ok(None) };
         first.get_or_insert(reason);
     }

@@ -26,13 +26,10 @@ pub use dispatch::Dispatcher;
 
 use self::limits::Pools;
 use crate::{
-    catalog::{
-        Catalog, Operation, Site,
-        config::{DEFAULT_MODEL, Reader},
-    },
+    catalog::{Catalog, Operation, Site},
     intake::Inbox,
     loaded::{InForce, Loaded},
-    session::{self, Effect, Event, Lane, Outcome, Session, SessionId, Start, Step},
+    session::{Effect, Event, Lane, Outcome, Session, SessionId, Step},
     store::{OUTPUTS, Output, Result, Sessions, Store},
     text,
     tools::{EXCERPT_BYTES, Job, Purpose, Ran, Watch},
@@ -131,33 +128,17 @@ impl Workers {
                 }
                 self.sessions.update(&session.id, Session::conclusion).await.map(drop)
             }
-            Effect::Start { .. } => self.record(session, effect, Event::Started(self.start(session))).await.map(drop),
+            Effect::Start { .. } => {
+                self.record(session, effect, Event::Started(self.loaded.start(session))).await.map(drop)
+            }
             Effect::Chart => self.chart(session).await,
             Effect::Probe { case } => self.probe(session, case).await,
-            Effect::AskModel { round } => self.ask_model(session, round).await,
+            Effect::AskModel { .. } => self.ask_model(session, effect).await,
             Effect::AnswerCalls { round } => self.answer_calls(session, round).await,
             Effect::Run { change } => self.run_change(session, change).await,
             Effect::Release { change } => self.release(session, change).await,
             Effect::Check { change } => self.check(session, change).await,
             Effect::Undo { change } => self.undo(session, change).await,
-        }
-    }
-
-    fn start(&self, session: &Session) -> Start {
-        let (config, name) = (&self.catalog.config, session.settings.model.as_deref().unwrap_or(DEFAULT_MODEL));
-        // With nothing to look at and no advice, a model could only guess.
-        let has_work = !session::steps_for(&session.target, config).is_empty()
-            || session
-                .cases
-                .iter()
-                .map(|case| &case.opening.playbook)
-                .any(|playbook| playbook.prompt.is_some() || playbook.runbook.is_some());
-        let is_usable =
-            has_work && config.model_named(name).is_some() && !self.catalog.withholds(&session.target, Reader::Model);
-        Start {
-            model: is_usable.then(|| name.into()),
-            prometheus_lag: config.prometheus.as_ref().map(|prometheus| prometheus.lag),
-            rounds: config.limits.rounds.get(),
         }
     }
 

@@ -31,9 +31,9 @@ const DENSEST: usize = 2;
 const SUMMARY_BYTES: (usize, usize) = (1500, 24_000);
 
 impl Workers {
-    pub(super) async fn ask_model(&self, session: &Session, round: usize) -> Result<()> {
+    pub(super) async fn ask_model(&self, session: &Session, effect: Effect) -> Result<()> {
         let event = self.next_turn(session).await?;
-        self.record(session, Effect::AskModel { round }, event).await.map(drop)
+        self.record(session, effect, event).await.map(drop)
     }
 
     async fn next_turn(&self, session: &Session) -> Result<Event> {
@@ -65,6 +65,8 @@ impl Workers {
         let afresh = |reason: &str| Ok(fresh_transcript(name, model, &request, reason.into(), Usage::default()));
         if request.opening.model != model.identity() {
             return afresh("the config now has another model under its name");
+        } else if session.has_tools_beyond_its_asker() {
+            return afresh("the person who asks may see only some targets");
         } else if !request.history.is_empty()
             && request.estimated_tokens() > u64::from(model.config.context.get()) * FULL / 100
         {

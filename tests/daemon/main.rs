@@ -9,6 +9,7 @@ mod approvals;
 mod authoring;
 mod cli;
 mod config;
+mod console;
 mod control;
 mod durability;
 mod evidence;

@@ -13,7 +13,7 @@ use crate::{
 
 fn server(name: &str) -> String {
     programs::root()
-        .join(format!("mcp/node_modules/@modelcontextprotocol/server-{name}/dist/index.js"))
+        .join(format!("npm/node_modules/@modelcontextprotocol/server-{name}/dist/index.js"))
         .display()
         .to_string()
 }

@@ -125,9 +125,10 @@ fn one_life(stanch: &Stanch, appends: usize, lands: bool, send_alert: bool) -> O
                 .unwrap();
         }
         dead.run_until_cancelled(until("the session to end", async || {
-            let (_, summaries) = index::list(&*store, None, &Page { limit: 9, ..Page::default() }).await.unwrap();
+            let page = Page { limit: 9, ..Page::default() };
+            let summaries = index::list(&*store, &Default::default(), None, &page).await.unwrap().items;
             assert!(summaries.len() <= 1, "one alert opened two sessions");
-            let session = engine.sessions.load(&summaries.first()?.id).await.unwrap()?;
+            let session = engine.sessions.load(&summaries.first()?.1.id).await.unwrap()?;
             if let Some(change) = session.pending_approval() {
                 engine.decide(&session.approval_id(change), "alice", Decision::Approve).await.unwrap();
             }

@@ -127,9 +127,11 @@ async fn a_question_is_answered_while_the_approval_waits() {
     let id = stanch.fire(alert()).await;
     let thread = asked(&slack, "echo").await;
     slack.reply("U0000000099", &thread, "a stranger's advice").await;
-    slack.reply(VIEWER, &thread, "is <anyone> using it?").await;
+    slack.reply(VIEWER, &thread, "can you reboot it?").await;
+    until("the viewer's refusal", async || stanch.read("log").contains("vera may not ask").then_some(())).await;
+    slack.reply(BOB, &thread, "is <anyone> using it?").await;
     thread_saying(&slack, "Nobody is using it.").await;
-    assert_says(&model.requests()[1].last_text(), &["vera writes in the thread: is <anyone> using it?"]);
+    assert_says(&model.requests()[1].last_text(), &["bob writes in the thread: is <anyone> using it?"]);
     assert_says(&model.requests()[3].last_text(), &["another change is under way"]);
     assert!(!model.requests()[3].all_text().contains("stranger"));
 

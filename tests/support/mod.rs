@@ -6,6 +6,7 @@
 // Each test crate uses a different part.
 #![allow(dead_code)]
 
+pub mod browser;
 pub mod cluster;
 pub mod daemon;
 pub mod host;

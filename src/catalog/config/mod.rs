@@ -1,5 +1,6 @@
 //! The config file, as written.
 
+mod access;
 mod check;
 mod evidence;
 mod host;
@@ -12,9 +13,10 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use url::Url;
 
+pub use access::*;
 pub(super) use check::check;
 pub use evidence::*;
 pub use host::*;
@@ -35,10 +37,14 @@ use crate::period::Period;
 #[serde(default, deny_unknown_fields)]
 #[schemars(extend("required" = ["webhook"]))]
 pub struct Config {
-    /// The address for the webhook and the API.
+    /// The address for the webhook, the API and the console.
     pub listen: SocketAddr,
     /// The daemon's address as others reach it.
     pub public_url: Option<Url>,
+    /// Serve HTTPS, instead of HTTP.
+    pub tls: Option<ServerTls>,
+    /// Let people sign in to the console with OpenID Connect.
+    pub oidc: Option<Oidc>,
     /// Holds the store, and the key that signs tokens.
     pub data_dir: PathBuf,
     pub webhook: Webhook,
@@ -92,6 +98,8 @@ impl Default for Config {
         Self {
             listen: ([127, 0, 0, 1], 8470).into(),
             public_url: None,
+            tls: None,
+            oidc: None,
             data_dir: "data".into(),
             webhook: Webhook::default(),
             rules: Vec::new(),
@@ -183,23 +191,6 @@ pub enum Reader {
     Chat,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Person {
-    pub role: Role,
-    pub slack: Option<String>,
-}
-
-/// Each role may do all that the ones before it may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Viewer,
-    Operator,
-    Approver,
-    Admin,
-}
-
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Channel {
@@ -220,6 +211,10 @@ impl Config {
     pub(super) fn secrets_mut(&mut self) -> Vec<(String, &mut Secret)> {
         let mut secrets = Vec::new();
         secrets.extend(self.webhook.token.as_mut().map(|token| ("webhook.token".into(), token)));
+        secrets.extend(self.tls.as_mut().map(|tls| ("tls.key".into(), &mut tls.key)));
+        secrets.extend(
+            self.oidc.as_mut().and_then(|oidc| Some(("oidc.client_secret".into(), oidc.client_secret.as_mut()?))),
+        );
         let named = self.models.iter_mut().map(|(name, model)| (name.as_str(), model));
         let models = self.model.iter_mut().map(|model| (DEFAULT_MODEL, model)).chain(named);
         let mut services: Vec<_> =
@@ -269,6 +264,12 @@ impl Config {
             SocketAddr::V6(v6) if v6.ip().is_unspecified() => address.set_ip(std::net::Ipv6Addr::LOCALHOST.into()),
             SocketAddr::V4(_) | SocketAddr::V6(_) => {}
         }
-        format!("http://{address}")
+        format!("{}://{address}", if self.tls.is_some() { "https" } else { "http" })
+    }
+
+    /// Where people find a page of the console.
+    pub fn console_url(&self, page: &str) -> String {
+        let base = self.public_url.as_ref().map_or_else(|| self.local_url(), ToString::to_string);
+        format!("{}/{page}", base.trim_end_matches('/'))
     }
 }

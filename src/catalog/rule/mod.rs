@@ -59,7 +59,7 @@ impl Default for Settings {
 #[derive(Debug)]
 pub struct Rule {
     pub name: String,
-    matchers: Vec<Matcher>,
+    pub matchers: Vec<Matcher>,
     /// `None` ignores the alert.
     pub playbook: Option<String>,
     target: Option<TargetTemplate>,

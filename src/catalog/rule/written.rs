@@ -231,7 +231,7 @@ impl Defaults {
         self.hold.unwrap_or(Period::seconds(30))
     }
 
-    pub(super) fn settings(&self, config: &Config) -> Settings {
+    pub fn settings(&self, config: &Config) -> Settings {
         let defaults = &config.defaults;
         let only_channel = config.channels.keys().next().filter(|_| config.channels.len() == 1);
         let expiry = self.expiry.or(defaults.expiry).unwrap_or(Period::minutes(60));

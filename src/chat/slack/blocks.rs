@@ -13,6 +13,7 @@ use crate::{
 
 pub const APPROVE: &str = "approve";
 pub const REJECT: &str = "reject";
+pub const OPEN: &str = "open";
 pub const TAKE_OVER: &str = "take_over";
 pub const SILENCE: &str = "silence";
 pub const START_ONE: &str = "start_one";
@@ -137,6 +138,9 @@ fn card_blocks(card: &Card, config: &Config, whole: bool, limit: usize) -> Value
         footer = format!("{too_long}{} · {footer}", who_and_when(ask, config));
     }
     buttons.extend(card.held.iter().map(|id| button(REJECT, "Reject", id.to_string())));
+    buttons.extend(
+        card.link.iter().map(|url| json!({"type": "button", "action_id": OPEN, "url": url, "text": label("Open")})),
+    );
     buttons.extend(card.can_take_over.then(|| button(TAKE_OVER, "Take over", card.session.to_string())));
     buttons
         .extend(card.can_silence.map(|length| button(SILENCE, &format!("Silence {length}"), card.session.to_string())));

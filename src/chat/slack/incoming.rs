@@ -42,6 +42,10 @@ fn person<'a>(user: &'a Value, config: &'a Config) -> Result<&'a str, &'a str> {
 
 async fn click(payload: &Value, engine: &Engine) -> Result<(), ControlError> {
     let text = |key: &str| payload["actions"][0][key].as_str().unwrap_or_default();
+    // Slack reports a click on a link too.
+    if text("action_id") == blocks::OPEN {
+        return Ok(());
+    }
     let approval = text("value").parse::<ApprovalId>().ok();
     let catalog = engine.catalog();
     let person = match person(&payload["user"]["id"], &catalog.config) {

@@ -25,6 +25,7 @@ use crate::{
     session::{ApprovalId, Outcome},
     store::index::Summary,
     web::{
+        self, Signer,
         api::{List, SessionDetail},
         random_secret,
     },
@@ -51,6 +52,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
         catalog.config.model.as_ref().map(|model| model.name.clone()),
         token::sign(&catalog.config, PERSON, Period::minutes(24 * 60))?,
     );
+    let way_in = web::sign_in_link(&Signer::load(&catalog.config.data_dir)?, PERSON, Period::minutes(60))?;
     let daemon = Daemon::start(catalog).await?;
 
     let (folder, port, stop_shop) =
@@ -61,6 +63,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let demo = Demo {
         webhook: Client::new(&url, webhook_token)?,
         api: Client::new(&url, person_token)?,
+        console: format!("{url}/{way_in}"),
         folder: &folder,
         health: format!("http://127.0.0.1:{port}/health"),
         model,
@@ -101,6 +104,7 @@ fn catalog(global: &Global, scratch: &Path) -> anyhow::Result<(Catalog, String)>
 struct Demo<'a> {
     webhook: Client,
     api: Client,
+    console: String,
     folder: &'a Path,
     health: String,
     model: Option<String>,
@@ -110,6 +114,11 @@ struct Demo<'a> {
 impl Demo<'_> {
     async fn play(&self) -> anyhow::Result<()> {
         let step = |number: u8, words: String| say(format!("{} {words}", paint(BOLD, format!("{number}."))));
+        say(format!(
+            "{}\n{}\n",
+            paint(DIM, "While this runs, you can watch and approve in the console:"),
+            self.console
+        ))?;
         wait_for("start", async || self.is_healthy().await).await?;
         step(1, format!("A small web service, shop, is up at {}.", self.health))?;
 
@@ -178,12 +187,28 @@ impl Demo<'_> {
             if let Some(outcome) = session.outcome() {
                 return Ok(outcome);
             } else if let Some(change) = session.pending_approval() {
-                self.decide(&session.approval_id(change), &mut answers).await?;
+                let approval = session.approval_id(change);
+                tokio::select! {
+                    approves = self.ask(&mut answers) => {
+                        let verb = if approves? { "approve" } else { "reject" };
+                        self.api.post::<Value>(&format!("api/approvals/{approval}/{verb}"), &json!({})).await?;
+                    }
+                    decided = self.decided_elsewhere(&approval) => say(paint(DIM, decided.map(|()| "(decided in the console)\n")?))?,
+                }
             }
         }
     }
 
-    async fn decide(&self, id: &ApprovalId, answers: &mut Lines<BufReader<Stdin>>) -> anyhow::Result<()> {
+    async fn decided_elsewhere(&self, id: &ApprovalId) -> anyhow::Result<()> {
+        let path = format!("api/sessions/{}", id.session);
+        while self.api.get::<Summary>(&path, &()).await?.approval.as_ref() == Some(id) {
+            tokio::time::sleep(5 * POLL).await;
+        }
+        Ok(())
+    }
+
+    /// Whether the person at the terminal says yes.
+    async fn ask(&self, answers: &mut Lines<BufReader<Stdin>>) -> anyhow::Result<bool> {
         write!(anstream::stdout(), "\n{} [y/N] ", paint(BOLD, "Approve?"))?;
         std::io::stdout().flush()?;
         let answer = if self.yes { Some("yes".into()) } else { answers.next_line().await? };
@@ -192,11 +217,7 @@ impl Demo<'_> {
             Some(_) => say("")?,
             None => say(format!("no {}\n", paint(DIM, "(there is no input; --yes approves)")))?,
         }
-        let approves = answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()));
-        self.api
-            .post::<Value>(&format!("api/approvals/{id}/{}", if approves { "approve" } else { "reject" }), &json!({}))
-            .await
-            .map(drop)
+        Ok(answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
     }
 }
 

@@ -49,6 +49,13 @@ const PREPARE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A kubeconfig is read again this often, so that a renewed token needs no restart.
 const CLIENT_LIFETIME: Duration = Duration::from_secs(60);
 
+#[derive(Debug, serde::Serialize, schemars::JsonSchema)]
+pub struct PodChoice {
+    pub name: String,
+    pub ready: bool,
+    pub containers: Vec<String>,
+}
+
 #[derive(Default)]
 pub struct Clusters {
     clients: Mutex<HashMap<String, (Client, Instant)>>,
@@ -217,6 +224,19 @@ impl Clusters {
             }
         }
         likely.unwrap_or_else(|| pod.clone())
+    }
+
+    /// Those that could be given a task. The error is not yet redacted.
+    pub async fn pods(&self, cluster: &Cluster, namespace: &str) -> Result<Vec<PodChoice>, String> {
+        let listing =
+            async { Api { client: &self.client(cluster).await?, cluster, namespace }.list(api::PODS, &[]).await };
+        let pods = timeout(PREPARE_TIMEOUT, listing).await.map_err(|_| "the cluster did not answer in time")?;
+        let choice = |pod: &serde_json::Value| PodChoice {
+            name: pod.name().into(),
+            ready: workload::is_ready(pod),
+            containers: pod.items("/spec/containers").iter().map(|spec| spec.text("/name").into()).collect(),
+        };
+        Ok(pods.map_err(|failure| failure.to_string())?.iter().map(choice).collect())
     }
 
     pub async fn missing_permissions(&self, cluster: &Cluster) -> Result<permissions::Missing, String> {

@@ -1,0 +1,67 @@
+//! A session as Markdown, for a post-mortem. Outside text is escaped or fenced, so it makes no link, image or tag.
+
+use super::timeline::{Content, Frame, Topic};
+use crate::{
+    catalog::Config,
+    chat::{self, Card},
+    period::Period,
+    session::Session,
+    text,
+};
+
+pub fn of(session: &Session, frames: &[Frame], config: &Config) -> String {
+    let card = Card::of(session, config);
+    let facts = [
+        Some(format!("Target: {}", session.target)),
+        Some(format!("State: {}", card.status)),
+        Some(format!("Opened: {}", text::utc(session.opened_at))),
+        session.end.map(|(_, at)| format!("Lasted: {}", Period::between(session.opened_at, at).rounded())),
+        session.model().map(|name| {
+            format!("Model: {name}, {}, {}", text::count(session.conversation.rounds(), "round"), session.usage)
+        }),
+        Some(format!("Session: {}", session.id)),
+    ];
+    let mut blocks = vec![format!("# {}", plain(&card.title))];
+    blocks.extend(card.cause.as_deref().map(plain));
+    blocks.extend(card.quote.as_deref().map(fenced));
+    blocks.push(facts.iter().flatten().map(|fact| format!("- {}", plain(fact))).collect::<Vec<_>>().join("\n"));
+    for row in &card.rows {
+        blocks.push(format!("**{}** {}", row.label, plain(&row.text)).trim_end().into());
+        blocks.extend(row.command.as_deref().map(fenced));
+    }
+    blocks.push("## Timeline (UTC)".into());
+    for frame in frames {
+        let (heading, code) = match &frame.content {
+            Content::Progress { about: Topic::Finding, text } => (format!("Finding: {text}"), None),
+            Content::Progress { text, .. } => (text.clone(), None),
+            Content::Thought { text } => (format!("The model: {text}"), None),
+            Content::ToolCall { .. } => continue,
+            Content::ToolResult(step) => {
+                (format!("{} ({})", step.label, step.exit), Some(format!("$ {}\n{}", step.command, step.output)))
+            }
+            Content::Confirm { reason, command, preview, .. } => {
+                (format!("Proposed: {reason}"), Some([std::slice::from_ref(command), preview].concat().join("\n")))
+            }
+            Content::Done { outcome, .. } => (format!("Ended: {}", chat::outcome_words(*outcome)), None),
+        };
+        blocks.push(format!("**{}** {}", frame.at.strftime("%F %T"), plain(&heading)));
+        blocks.extend(code.as_deref().map(fenced));
+    }
+    blocks.join("\n\n") + "\n"
+}
+
+/// On one line. The escapes in `://`, `www.` and `@` keep a renderer from making links of its own.
+fn plain(words: &str) -> String {
+    let escaped = |c: char| "\\`*_[]<>#|~&!@$".contains(c).then_some('\\').into_iter().chain([c]);
+    text::one_line(words)
+        .chars()
+        .flat_map(escaped)
+        .collect::<String>()
+        .replace("://", "\\://")
+        .replace("www.", "www\\.")
+}
+
+fn fenced(code: &str) -> String {
+    let fence = "`".repeat(code.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}\n{}\n{fence}", code.trim_end())
+}
