@@ -8,6 +8,7 @@ use crate::{
     prometheus::{exporter, wait_for_series},
     reasoning::bare,
     support::{
+        browser::Browser,
         daemon::Stanch,
         loki::FakeLoki,
         model::{Reply, ScriptedModel},
@@ -110,6 +111,9 @@ async fn the_thread_gets_a_chart_of_the_alerts_own_series_and_does_without_it_if
             &session["events"].as_array().unwrap().iter().find(|event| event["type"] == "charted").unwrap()["chart"];
         let series: Vec<Vec<Option<f64>>> = serde_json::from_value(chart["series"].clone()).unwrap();
         assert!(series.len() == 1 && series[0].iter().flatten().all(|value| value.round() == 3.0), "{chart}");
+        let browser = Browser::signed_in(&stanch, "vera").await;
+        browser.open(&stanch.url(&format!("/sessions/{id}"))).await;
+        assert_eq!(browser.evaluate("document.querySelector('figure img').naturalWidth").await, 1200);
     }
 }
 

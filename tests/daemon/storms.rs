@@ -257,3 +257,16 @@ async fn auto_does_not_run_what_a_person_rejected_when_the_alert_comes_back() {
         assert_eq!(runs(&stanch), 0);
     }
 }
+
+#[tokio::test]
+async fn someone_limited_to_one_host_sees_only_its_part_of_a_storm() {
+    let mut stanch = fleet();
+    stanch.config["people"]["dana"] = json!({"role": "viewer", "hosts": [host(19)]});
+    stanch.start().await;
+    stanch.send(firing((0..20).map(|number| on(number, "Broken")))).await;
+    assert_eq!(held(&stanch).await, 15);
+    let (_, mut storms) = stanch.get_as(&stanch.token("dana"), "/api/storms").await;
+    let storm = storms["items"][0].take();
+    assert_eq!((&storm["causes"][0]["alertname"], &storm["worked_on"]), (&json!("Broken"), &json!([])));
+    assert_eq!(storm.to_string().matches("web-").count(), 1, "{storm}");
+}

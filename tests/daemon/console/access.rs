@@ -128,3 +128,15 @@ async fn schemathesis_finds_no_fault() {
     assert_eq!(ran.status, 0, "{}{}", ran.stdout, ran.stderr);
     assert_says(&ran.stdout, &["passed"]);
 }
+
+#[tokio::test]
+async fn a_limited_persons_task_gets_no_tool_that_reaches_other_targets() {
+    let (mut stanch, model) = mending().await;
+    stanch.config["loki"] = json!({"url": stanch.url("/no-loki")});
+    stanch.config["people"]["dana"] = json!({"role": "operator", "hosts": ["localhost"]});
+    stanch.start().await;
+    for (person, is_offered) in [("dana", false), ("otto", true)] {
+        stanch.approval(&task(&stanch, person).await).await;
+        assert_eq!(model.requests().pop().unwrap().tool_names().contains(&"query_logs".into()), is_offered, "{person}");
+    }
+}

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{PAGES, mending};
 use crate::{
     fixture::{alert, broken, runs, started},
-    model::read,
+    model::{investigate, read},
     support::{
         browser::Browser,
         model::{Reply, ScriptedModel},
@@ -95,4 +95,17 @@ async fn markup_stays_text_and_loads_nothing() {
     }
     browser.shows("#conclusion", &markup).await;
     assert_eq!(browser.complaints().await, json!([]));
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn long_output_is_folded_and_has_a_page_of_its_own() {
+    let mut stanch = broken();
+    let (_model, id) = investigate(&mut stanch, vec![read("seq 5000"), Reply::text("Counted.")]).await;
+    stanch.wait_for(&id, "done").await;
+    let browser = Browser::signed_in(&stanch, "vera").await;
+    browser.open(&stanch.url(&format!("/sessions/{id}"))).await;
+    browser.click("details.step:has(a):not([open]) > summary").await;
+    browser.click("details.step a").await;
+    browser.shows("pre.whole", "\n2500\n2501\n").await;
 }

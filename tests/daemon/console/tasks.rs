@@ -7,10 +7,11 @@ use serde_json::json;
 
 use super::{ask, mending, task};
 use crate::{
-    fixture::{CHECK, FIX, alert, assert_says, begun, broken, broken_with, gated, runs},
+    fixture::{CHECK, FIX, alert, assert_says, begun, broken, broken_with, card_saying, gated, runs},
     model::{change, report},
+    slack::in_slack,
     support::{
-        daemon::Stanch,
+        daemon::{BOB, Stanch},
         model::{Reply, ScriptedModel},
         wait::until,
     },
@@ -190,4 +191,17 @@ async fn a_question_does_not_undo_a_cancel() {
     stanch.fire(alert()).await;
     stanch.routed().await;
     assert_eq!(stanch.session(&id).await["reopenings"], 0);
+}
+
+#[tokio::test]
+async fn a_tasks_change_is_asked_in_chat_with_a_link_to_its_page() {
+    let (mut stanch, _model) = mending().await;
+    stanch.config["public_url"] = json!("https://ops.example.test/stanch");
+    let (stanch, slack) = in_slack(stanch).await;
+    let id = task(&stanch, "otto").await;
+    let card = card_saying(&slack, "echo ran").await;
+    assert_says(&format!("{card:?}"), &[&format!("https://ops.example.test/stanch/sessions/{id}")]);
+    slack.click(BOB, &card, "Approve").await;
+    stanch.ends(&id, "fixed").await;
+    assert_eq!(slack.refusals(), Vec::<String>::new());
 }
