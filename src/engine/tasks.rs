@@ -147,12 +147,8 @@ impl Engine {
         if OWN_SILENCES.all(store).await?.iter().any(|(_, own)| own.session == session.id && now < own.until) {
             return Err(not_now("Its silence is in force. Lift that first.").into());
         }
-        for case in session.cases.iter().filter(|_| session.settings.autonomy == Autonomy::Auto) {
-            if ALERTS
-                .get(store, case.opening.id.as_str())
-                .await?
-                .is_some_and(|record| record.alert.status == Status::Firing)
-            {
+        for alert in session.alerts().filter(|_| session.settings.autonomy == Autonomy::Auto) {
+            if ALERTS.get(store, alert.as_str()).await?.is_some_and(|record| record.alert.status == Status::Firing) {
                 return Err(
                     not_now("Its alert still fires, and without it the rule could run its remedy unasked.").into()
                 );

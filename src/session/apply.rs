@@ -142,7 +142,8 @@ impl Session {
             Event::Continued { task, start, settings } => self.continued(task, start, settings),
             Event::Cancelled { by } => {
                 self.cancelled_by = Some(by.clone());
-                self.alerts_cancelled |= !self.is_continued();
+                let stops_a_remedy = self.active_change().is_some_and(|change| !self.is_for_a_task(change));
+                self.alerts_cancelled |= !self.is_continued() || stops_a_remedy;
                 self.conversation.break_off();
             }
             Event::Said { by, text, message, confined } => {
@@ -208,7 +209,8 @@ impl Session {
 
             Event::Finished { outcome } => {
                 self.settings = self.opened_with.clone();
-                (self.end, self.was_cut_short) = (Some((*outcome, *at)), self.silence.is_some())
+                self.end = Some((*outcome, *at));
+                self.was_cut_short |= self.silence.is_some();
             }
         }
     }

@@ -268,6 +268,9 @@ impl Session {
         if reason.is_empty() {
             return Err("a change needs a `reason`, for the person who approves it".into());
         }
+        if self.has_a_stricter_rule() && !self.cases.get(case).is_some_and(Case::is_a_task) {
+            return Err("this alert's rule is stricter than a task, so a follow-up may not act on the alert".into());
+        }
         // Trying again makes sense only when some other change has been made since.
         for earlier in self.current_changes().iter().rev().filter(|change| !self.is_bygone(change)) {
             match earlier.ending() {

@@ -299,9 +299,14 @@ impl Session {
         self.cases.iter().any(|case| case.opening.id == *alert)
     }
 
+    /// With those that still fired when it last reopened.
+    pub fn alerts(&self) -> impl Iterator<Item = &AlertId> {
+        self.cases.iter().map(|case| &case.opening.id).chain(self.former.iter().map(|(id, _)| id))
+    }
+
     /// Whether it has ever held the alert.
     pub fn knows_alert(&self, alert: &AlertId) -> bool {
-        self.has_alert(alert) || self.former.iter().any(|(id, _)| id == alert)
+        self.alerts().any(|id| id == alert)
     }
 
     pub fn takes_alerts(&self) -> bool {
@@ -332,8 +337,7 @@ impl Session {
             .last()
             .is_some_and(|change| change.was_held && change.ending() == Some(&Ending::Expired));
         let outcome = self.outcome_of(case);
-        let came_to_nothing = self.cancelled_by.is_none()
-            && !self.alerts_cancelled
+        let came_to_nothing = !self.alerts_cancelled
             && (self.cases[case].unreachable.is_some() || expired_while_held || outcome == Outcome::Cancelled);
         let unsettled =
             outcome == Outcome::Fixed || (came_to_nothing && (self.retries < MAX_RETRIES || self.silence.is_some()));

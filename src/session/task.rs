@@ -9,7 +9,7 @@ use super::{AlertId, Case, CaseOpening, Change, Ending, Session, Start, conversa
 use crate::{
     alert::{Alert, Labels, Target},
     catalog::{
-        Assessment, Operation, Playbook, Settings,
+        Assessment, Autonomy, Operation, Playbook, Settings,
         operation::{Exec, Logs},
     },
     period::Period,
@@ -72,6 +72,15 @@ impl Session {
     /// A person has asked for more since its own work ended.
     pub fn is_continued(&self) -> bool {
         self.continued_after.is_some()
+    }
+
+    /// Whether a follow-up's settings would let through what its alerts' rule would not.
+    pub(super) fn has_a_stricter_rule(&self) -> bool {
+        let (rule, now) = (&self.opened_with, &self.settings);
+        self.is_continued()
+            && (rule.autonomy == Autonomy::Observe
+                || rule.quorum > now.quorum
+                || (rule.approvers.is_some() && rule.approvers != now.approvers))
     }
 
     pub fn is_for_a_task(&self, change: &Change) -> bool {

@@ -12,7 +12,7 @@ use crate::{
     intake::Request,
     session::{Case, Change, Effect, Ending, Event, Exit, Gate, Reading, Session},
     silences::Inquiry,
-    store::{Result, pauses},
+    store::{Result, pauses, people},
     tools::Purpose,
 };
 
@@ -45,6 +45,9 @@ impl Workers {
             return stop(Event::ChangeHeld { change: number, reason });
         }
         if let Some(ending) = self.what_has_changed(session, change, &site).await {
+            return end(ending);
+        }
+        if let Some(ending) = self.revoked_approval(change).await? {
             return end(ending);
         }
         let mut check_passed_before = false;
@@ -82,6 +85,16 @@ impl Workers {
     /// The target, if today's inventory and policy still permit the change there.
     pub(super) fn permitted_site<'a>(&'a self, session: &'a Session, change: &Change) -> Result<Site<'a>, String> {
         self.catalog.site(&session.target).and_then(|site| site.permits(&change.proposal.plan).map(|_| site))
+    }
+
+    /// Whoever has been removed since it was proposed may have had their token stolen.
+    async fn revoked_approval(&self, change: &Change) -> Result<Option<Ending>> {
+        for name in &change.approvals {
+            if people::was_removed_since(&*self.store, name, change.proposed_at).await? {
+                return Ok(Some(Ending::CalledOff { reason: format!("{name} may no longer approve this change") }));
+            }
+        }
+        Ok(None)
     }
 
     async fn what_has_changed(&self, session: &Session, change: &Change, site: &Site<'_>) -> Option<Ending> {

@@ -205,3 +205,58 @@ async fn a_tasks_change_is_asked_in_chat_with_a_link_to_its_page() {
     stanch.ends(&id, "fixed").await;
     assert_eq!(slack.refusals(), Vec::<String>::new());
 }
+
+#[tokio::test]
+async fn a_follow_up_cannot_run_a_stricter_rules_remedy() {
+    for rule in [json!({"quorum": 2}), json!({"approvers": ["bob"]}), json!({"autonomy": "observe"})] {
+        let mut stanch = broken_with(json!({}), rule);
+        let remedy = Reply::call("run_remedy", json!({"name": "mend", "reason": "You asked."}));
+        let model = ScriptedModel::turns(vec![report("It is broken."), remedy, Reply::text("I may not.")]).await;
+        stanch.use_model(&model);
+        stanch.start().await;
+        let id = stanch.fire(alert()).await;
+        stanch.ends(&id, "diagnosed").await;
+        post(&stanch, &id, "continue", "Mend it.").await;
+        assert_says(&stanch.ends(&id, "diagnosed").await, &["rule is stricter"]);
+    }
+}
+
+#[tokio::test]
+async fn a_follow_up_does_not_keep_an_alert_from_coming_back_after_its_silence() {
+    for verbs in [["cancel", "unsilence"], ["unsilence", "cancel"]] {
+        let mut stanch = broken();
+        let model = ScriptedModel::start(|_| Reply::text("Slowly.").after(Duration::from_secs(600))).await;
+        stanch.use_model(&model);
+        stanch.config["limits"] = json!({"reopen_after": "0s"});
+        stanch.start().await;
+        let id = stanch.fire(alert()).await;
+        until("the request", async || model.requests().pop()).await;
+        post(&stanch, &id, "silence", "").await;
+        stanch.ends(&id, "cancelled").await;
+        post(&stanch, &id, "continue", "Why?").await;
+        for verb in verbs {
+            post(&stanch, &id, verb, "").await;
+        }
+        let reopened = async || {
+            stanch.send(json!([{"labels": alert()}])).await;
+            (stanch.session(&id).await["reopenings"] == 1).then_some(())
+        };
+        until("it to reopen", reopened).await;
+    }
+}
+
+#[tokio::test]
+async fn an_approval_lapses_with_a_revoked_token() {
+    let mut stanch = broken_with(json!({}), json!({"quorum": 2}));
+    stanch.config["people"]["otto"] = json!({"role": "approver"});
+    stanch.start().await;
+    let id = stanch.fire(alert()).await;
+    stanch.decide("bob", &stanch.approval(&id).await, "approve", json!({})).await;
+    let bob = stanch.config["people"].as_object_mut().unwrap().remove("bob").unwrap();
+    stanch.reload().await;
+    stanch.config["people"]["bob"] = bob;
+    stanch.reload().await;
+    stanch.approve(&id).await;
+    assert_says(&stanch.ends(&id, "cancelled").await, &["bob may no longer approve"]);
+    assert_eq!(runs(&stanch), 0);
+}
