@@ -40,7 +40,9 @@ async fn twenty_crashing_pods_make_one_session_and_one_approval() {
     );
     assert_eq!(shop.stanch.approval(&id).await, approval);
     shop.stanch.probed(&id, 1).await;
-    assert!(shop.namespace.calls_by("stanch").len() < pods.len());
+    // One diagnosis takes 19 calls, and a few more if a dry run meets a conflict. A call for each pod would double that.
+    let calls: Vec<_> = shop.namespace.calls_by("stanch").into_iter().map(|call| call.uri).collect();
+    assert!(calls.len() < 30, "{calls:#?}");
     assert_says(&shop.stanch.cli(&["show", &id]).await.stdout, &["the same alert for 19 more pods"]);
     shop.stanch.decide("alice", &approval, "reject", json!({})).await;
     assert_eq!(shop.stanch.ends(&id, "rejected").await.matches("Approval needed").count(), 1);
