@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use reqwest::{Client, Response, header::HeaderMap, redirect};
+use reqwest::{Client, ClientBuilder, Response, header::HeaderMap, redirect};
 use url::Url;
 
 use crate::{alert::HostName, catalog::Secret, period::Period, text};
@@ -12,6 +12,10 @@ use crate::{alert::HostName, catalog::Secret, period::Period, text};
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 
 pub fn client(base: &Url, timeout: Duration) -> Result<Client, String> {
+    builder(base, timeout).build().map_err(describe)
+}
+
+pub fn builder(base: &Url, timeout: Duration) -> ClientBuilder {
     // A redirect could carry a key to a host that the config does not name.
     let mut builder =
         Client::builder().redirect(redirect::Policy::none()).timeout(timeout).connect_timeout(Duration::from_secs(10));
@@ -22,7 +26,7 @@ pub fn client(base: &Url, timeout: Duration) -> Result<Client, String> {
     if base.host_str().and_then(HostName::new).is_some_and(|host| host.is_loopback()) {
         builder = builder.no_proxy();
     }
-    builder.user_agent(concat!("stanch/", env!("CARGO_PKG_VERSION"))).build().map_err(describe)
+    builder.user_agent(concat!("stanch/", env!("CARGO_PKG_VERSION")))
 }
 
 /// `path` below `base`, whether or not `base` ends in a slash. Its query stays.

@@ -58,7 +58,8 @@ impl Loaded {
         let config = &self.catalog.config;
         let mut playbooks = session.cases.iter().map(|case| &case.opening.playbook);
         // With nothing to look at and no advice, a model could only guess.
-        let has_work = !session::steps_for(&session.target, config, false).is_empty()
+        let has_work = session.leads()
+            || !session::steps_for(&session.target, config, false).is_empty()
             || playbooks.any(|playbook| playbook.prompt.is_some() || playbook.runbook.is_some());
         Start {
             model: self.model_for(&session.target, &session.settings).ok().filter(|_| has_work).map(Into::into),

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::progress;
 use crate::{
     alert::Target,
     catalog::{Assessment, Config},
@@ -135,6 +136,7 @@ impl Card {
             .filter(|_| cause.is_none() && session.conversation.stopped.is_some());
         rows.extend(last_words.map(|words| Row::text("It last said", words)));
         rows.extend(standing_rows(session));
+        rows.extend(team_rows(session));
         rows.extend(other_alerts(session));
 
         let nothing_found = (cause.is_none()
@@ -198,7 +200,17 @@ fn standing_rows(session: &Session) -> impl Iterator<Item = Row> {
     let reopened =
         (session.reopenings > 0).then(|| Row::text("Reopened", &text::count(session.reopenings as usize, "time")));
     let cancelled = session.cancelled_by.iter().map(|name| Row::text("Cancelled", &format!("by {name}")));
-    taken_over.chain(cancelled).chain(silenced).chain(reopened)
+    let plan = session.plan.iter().filter_map(progress::plan_standing).map(|words| Row::text("Plan", &words));
+    plan.chain(taken_over).chain(cancelled).chain(silenced).chain(reopened)
+}
+
+/// Code names those that failed, whatever the lead says.
+fn team_rows(session: &Session) -> Vec<Row> {
+    let (team, all) = (&session.team, session.team.members.len());
+    let failed: Vec<_> = team.failures().map(|(target, _)| target.short()).collect();
+    let reported = format!("{} of {all} reported", all - team.awaited().count() - failed.len());
+    let failed = (!failed.is_empty()).then(|| Row::text("Failed", &failed.join(", ")));
+    (all > 0).then(|| Row::text("Team", &reported)).into_iter().chain(failed).collect()
 }
 
 fn confidence(report: &Report) -> Row {
@@ -312,6 +324,9 @@ fn status(session: &Session) -> (Tone, &'static str) {
         (None, Some(Phase::Verifying(_))) => (Tone::Working, "checking that it worked"),
         (None, Some(Phase::Undoing { .. })) => (Tone::Working, "undoing the change"),
         (None, Some(Phase::Approved | Phase::Running)) => (Tone::Working, "making the change"),
+        (None, _) if session.plan_waits_until().is_some() => (Tone::NeedsYou, "its plan waits"),
+        (None, _) if session.is_planning() => (Tone::Working, "planning"),
+        (None, _) if session.awaits_its_team() => (Tone::Working, "waiting for its team"),
         (None, _) if session.state() == State::Queued => (Tone::Working, "queued"),
         (None, _) => (Tone::Working, "looking into it"),
     }

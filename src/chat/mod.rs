@@ -7,6 +7,7 @@ mod delivery;
 mod digest;
 mod notes;
 mod picture;
+mod progress;
 mod replies;
 mod slack;
 
@@ -18,6 +19,7 @@ use tokio::task::JoinSet;
 pub use card::{Ask, Card, Row, Tone, outcome_words};
 pub use notes::{Note, notes, replay};
 pub use picture::png;
+pub use progress::place;
 
 use self::{
     delivery::{Chat, ChatError, Delivery},

@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 
+use super::progress;
 use crate::{
     catalog::Assessment,
     session::{
         self, CaseOpening, Change, Chart, Ending, Event, Evidence, Exit, Gate, Outcome, Phase, Probe, Proposal,
-        Reading, Record, Session, SessionId, Step, Verification,
+        Reading, Record, Session, SessionId, Step, StepState, Verification,
     },
     text,
 };
@@ -136,6 +137,7 @@ pub fn notes(session: &Session, event: &Event) -> Vec<Note> {
         | Event::Started(_)
         | Event::ChangeReleased { .. }
         | Event::UndoStarted { .. }
+        | Event::Enlisted
         | Event::Finished { .. } => Vec::new(),
         Event::Reopened { case } => {
             let how = if session.knows_alert(&case.id) { "Still firing" } else { "Firing again" };
@@ -189,6 +191,8 @@ pub fn notes(session: &Session, event: &Event) -> Vec<Note> {
             vec![Note { discreet: Some(format!("The model stopped.{sequel}")), ..note }]
         }
         Event::Read { reason, step, .. } => vec![Note::step(reason, step)],
+        // What follows says why.
+        Event::CallRefused { what, .. } if what == "plan" && session.is_planning() => Vec::new(),
         Event::CallRefused { what, reason, .. } => {
             vec![Note::say(format!("Refused the model's call `{what}`: {reason}"))]
         }
@@ -217,6 +221,18 @@ pub fn notes(session: &Session, event: &Event) -> Vec<Note> {
                 discreet: Some(format!("{} has asked a follow-up.", task.by)),
                 ..Note::say(format!("{} asks: {}", task.by, task.text))
             }]
+        }
+        Event::Planned { steps, .. } => vec![Note::say(progress::planned(session, steps))],
+        Event::PlanReturned { reason } => vec![Note::say(format!("The plan goes back to the model once: {reason}."))],
+        Event::StepsBegun { steps } => of_steps(session, steps.iter().map(|number| (*number, StepState::Running))),
+        Event::StepsEnded { steps } => of_steps(session, steps.iter().copied()),
+        Event::PlanSteered { by, steer, .. } => Vec::from_iter(progress::steered(by, steer).map(Note::say)),
+        Event::PlanEnded { ending } => {
+            Vec::from_iter(session.plan.as_ref().and_then(|plan| progress::plan_ended(plan, ending)).map(Note::say))
+        }
+        Event::Delegated { call, assignments } => vec![Note::say(progress::delegated(assignments, call.is_some()))],
+        Event::HeardFrom { member, word, .. } => {
+            Vec::from_iter(session.team.member(member).map(|member| Note::say(progress::heard(member, word))))
         }
         Event::Cancelled { by } => plain(format!("{by} has cancelled this session.")),
         Event::TakenOver { by } => plain(format!(
@@ -282,6 +298,10 @@ pub fn notes(session: &Session, event: &Event) -> Vec<Note> {
             }]
         }
     }
+}
+
+fn of_steps(session: &Session, steps: impl Iterator<Item = (usize, StepState)>) -> Vec<Note> {
+    steps.filter_map(|(number, state)| progress::step(session.plan.as_ref()?, number, state)).map(Note::say).collect()
 }
 
 fn was_withdrawn_twice(session: &Session, proposal: &Proposal) -> bool {

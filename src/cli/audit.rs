@@ -10,7 +10,7 @@ use super::{
 use crate::{
     alert::Target,
     period::Period,
-    session::SessionId,
+    session::IdPrefix,
     store::audit::{Action, Filter, Record},
     web::api::{List, ListQuery, MAX_LIMIT},
 };
@@ -31,7 +31,7 @@ pub struct Args {
     rule: Option<String>,
     /// Only this session
     #[arg(long, value_name = "ID")]
-    session: Option<SessionId>,
+    session: Option<IdPrefix>,
     /// Only since a time ago, such as 24h; a day, in UTC; or a moment, such as 2027-01-02T03:00:00Z
     #[arg(long, value_parser = since, value_name = "TIME")]
     since: Option<Timestamp>,
@@ -50,12 +50,16 @@ fn since(text: &str) -> Result<Timestamp, String> {
 
 pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let client = Client::connect(global, &args.access)?;
+    let session = match &args.session {
+        Some(prefix) => Some(client.session_id(prefix).await?),
+        None => None,
+    };
     let filter = Filter {
         q: None,
         action: args.action,
         by: args.by.clone(),
         target: args.target.clone(),
-        session: args.session.clone(),
+        session,
         rule: args.rule.clone(),
         since: args.since,
     };
@@ -66,7 +70,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
         let page = ListQuery { limit: Some(wanted.min(MAX_LIMIT)), after };
         let list: List<Record> = client.get_filtered("api/audit", &page, &filter).await?;
         for record in &list.items {
-            if args.access.json { say(serde_json::json!(record))? } else { rows.push(row(record)) }
+            if args.access.json { render::json_line(&serde_json::json!(record))? } else { rows.push(row(record)) }
         }
         // A filter's total counts from the page on.
         let total = if filter == Filter::default() { list.total } else { listed + list.total };

@@ -1,6 +1,6 @@
 //! `stanch approve` and `stanch reject`
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 
 use super::{
     Global,
@@ -8,15 +8,33 @@ use super::{
     render::{self, say},
 };
 use crate::{
-    session::{ApprovalId, SessionId},
+    session::{ApprovalId, IdPrefix, SessionId},
     text,
     web::api::{Approval, Rejection, SessionDetail},
 };
 
+/// A session's id or an approval's, perhaps with the session's part cut short.
+#[derive(Clone)]
+pub struct TypedId {
+    pub session: IdPrefix,
+    change: Option<u32>,
+}
+
+impl std::str::FromStr for TypedId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().split_once('-').map(|(session, change)| (session, change.parse())) {
+            Some((session, Ok(change))) => Ok(Self { session: session.parse()?, change: Some(change) }),
+            _ => Ok(Self { session: text.parse()?, change: None }),
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// The approval's id, as `stanch show` prints it, or the id of a session that has had only one
-    id: String,
+    /// The approval's id, as `stanch show` prints it, or the id of a session that has had only one. `7k2m-1` will do for `7k2m9x4q1b-1`
+    id: TypedId,
     #[command(flatten)]
     access: Access,
 }
@@ -50,9 +68,9 @@ pub async fn reject(global: &Global, RejectArgs { args, reason }: &RejectArgs) -
 /// `None` once the answer has been printed as JSON.
 async fn decide(global: &Global, args: &Args, verb: &str, body: &Rejection) -> anyhow::Result<Option<Approval>> {
     let client = Client::connect(global, &args.access)?;
-    let id = match args.id.parse::<SessionId>() {
-        Ok(session) => only_approval(&client, session).await?,
-        Err(_) => args.id.parse().map_err(|why: String| anyhow!(why))?,
+    let id = match (client.session_id(&args.id.session).await?, args.id.change) {
+        (session, Some(change)) => ApprovalId { session, change },
+        (session, None) => only_approval(&client, session).await?,
     };
     let approval: Approval = client.post(&format!("api/approvals/{id}/{verb}"), body).await?;
     if args.access.json { render::json(&approval).map(|()| None) } else { Ok(Some(approval)) }

@@ -58,7 +58,7 @@ fn judge_lines(policy: &Policy, target: Option<&HostName>) -> anyhow::Result<()>
                 row = json!({"error": format!("line {number} is not a JSON object with a `command`")});
             }
         }
-        writeln!(out, "{row}")?;
+        writeln!(out, "{}", render::inert(&row.to_string()))?;
     }
     ensure!(unreadable == 0, "{} could not be read", text::count(unreadable, "line"));
     Ok(())

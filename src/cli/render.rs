@@ -1,13 +1,16 @@
 //! Cards, threads and tables for a terminal. Outside text reaches it with its escapes spelled out.
 
 use std::{
+    borrow::Cow,
     fmt::{Display, Write as _},
     io::{self, Write},
+    sync::LazyLock,
 };
 
 use anstyle::{AnsiColor, Style};
 use jiff::{Timestamp, tz::TimeZone};
-use unicode_width::UnicodeWidthStr;
+use regex::{Captures, Regex};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::{
     chat::{Card, Note, Row},
@@ -18,7 +21,9 @@ use crate::{
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
-const COMMAND: Style = AnsiColor::Cyan.on_default();
+pub const COMMAND: Style = AnsiColor::Cyan.on_default();
+
+const LEAST_LAST_COLUMN: usize = 20;
 
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
@@ -30,11 +35,19 @@ pub fn say(text: impl Display) -> io::Result<()> {
 }
 
 pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+    Ok(writeln!(io::stdout(), "{}", inert(&serde_json::to_string_pretty(value)?))?)
 }
 
 pub fn json_line(value: &serde_json::Value) -> io::Result<()> {
-    writeln!(io::stdout(), "{value}")
+    writeln!(io::stdout(), "{}", inert(&value.to_string()))
+}
+
+/// JSON need not escape the controls above ASCII's, and some terminals obey them.
+pub fn inert(json: &str) -> Cow<'_, str> {
+    static CONTROLS: LazyLock<Regex> = LazyLock::new(|| text::fixed_regex(r"[\x7f-\x9f]"));
+    CONTROLS.replace_all(json, |found: &Captures| {
+        found[0].chars().map(|c| format!("\\u{:04x}", u32::from(c))).collect::<String>()
+    })
 }
 
 pub fn clock(time: Timestamp, format: &str) -> String {
@@ -54,6 +67,12 @@ pub fn card(card: &Card) -> String {
     out.extend(card.cause.iter().map(|cause| format!("\n{cause}")));
     out.extend(card.quote.iter().map(|quote| format!("\n{}", paint(DIM, format!("> {quote}")))));
     out.push_str(if card.rows.is_empty() { "" } else { "\n" });
+    out + &rows(card)
+}
+
+/// Each on a new line.
+pub fn rows(card: &Card) -> String {
+    let mut out = String::new();
     for Row { label, command, text } in &card.rows {
         let lines =
             command.iter().map(|command| paint(COMMAND, command)).chain((!text.is_empty()).then(|| text.clone()));
@@ -101,19 +120,32 @@ pub fn table<const N: usize>(headings: [&str; N], rows: Vec<[String; N]>, total:
         [headings.map(String::from)].into_iter().chain(rows.into_iter().map(|row| row.map(cell))).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    // A row that wrapped would break the columns, so on a terminal the last one gives way, down to a point.
+    let least = widths.iter().rev().skip(1).map(|width| width + 2).sum::<usize>() + LEAST_LAST_COLUMN;
+    let columns = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| usize::from(size.ws_col));
+    let room = if columns < least { usize::MAX } else { columns };
     for (index, row) in rows.iter().enumerate() {
         let line: String = row
             .iter()
             .zip(widths)
             .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())))
             .collect();
-        say(paint(if index == 0 { DIM } else { Style::new() }, line.trim_end()))?;
+        say(paint(if index == 0 { DIM } else { Style::new() }, within(line.trim_end(), room)))?;
     }
     if total > shown as u64 {
         say(paint(DIM, format!("The newest {shown} of {total}; --limit shows more.")))
     } else {
         Ok(())
     }
+}
+
+fn within(line: &str, columns: usize) -> String {
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < columns
+    };
+    if line.width() <= columns { line.into() } else { line.chars().take_while(fits).chain(['…']).collect() }
 }
 
 /// The word that the API uses for a state or status.

@@ -15,13 +15,16 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
-use super::{Global, check};
+use super::{
+    Global, check,
+    claim::{self, Claim},
+};
 use crate::{
     catalog::Catalog,
     chat,
     engine::Engine,
     metrics::METRICS,
-    store::{SledStore, audit},
+    store::audit,
     text,
     web::{self, Signer, tls::TlsListener},
 };
@@ -41,7 +44,10 @@ pub async fn run(global: &Global) -> anyhow::Result<()> {
     let (public_url, limitations) = (catalog.config.public_url.clone(), check::limitations(&catalog));
     let scheme = if catalog.config.tls.is_some() { "https" } else { "http" };
     log_warnings(&catalog);
-    let daemon = Daemon::start(catalog).await?;
+    let daemon = tokio::select! {
+        daemon = Daemon::start(catalog) => daemon?,
+        () = stop.next() => return Ok(()),
+    };
     let url = public_url
         .map_or_else(|| format!("{scheme}://{}", daemon.address), |url| url.as_str().trim_end_matches('/').into());
     tracing::info!("ready on {}; send alerts to {url}/webhook", daemon.address);
@@ -88,6 +94,7 @@ pub struct Daemon {
     http: JoinHandle<std::io::Result<()>>,
     close_http: CancellationToken,
     tls: Option<watch::Sender<TlsAcceptor>>,
+    _claim: Claim,
 }
 
 impl Daemon {
@@ -95,7 +102,8 @@ impl Daemon {
         let (listen, data_dir) = (catalog.config.listen, catalog.config.data_dir.clone());
         let in_data_dir = || format!("cannot use the data in {}", data_dir.display());
         let tls = catalog.config.tls.as_ref().map(web::tls::acceptor).transpose()?.map(watch::Sender::new);
-        let store = SledStore::open(&data_dir).with_context(in_data_dir)?;
+        let (claim, store) =
+            claim::for_the_daemon(&data_dir, catalog.config.limits.change_timeout).await.with_context(in_data_dir)?;
         let signer = Signer::load(&data_dir).with_context(in_data_dir)?;
         let listener = TcpListener::bind(listen)
             .await
@@ -114,7 +122,7 @@ impl Daemon {
             ),
             None => tokio::spawn(axum::serve(listener, router).with_graceful_shutdown(closing).into_future()),
         };
-        Ok(Self { address, engine, chat, http, close_http, tls })
+        Ok(Self { address, engine, chat, http, close_http, tls, _claim: claim })
     }
 
     /// All of it takes hold, or none.

@@ -39,19 +39,19 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
             None => "There is no session yet. `stanch alerts` shows what has arrived.".into(),
         })?);
     }
+    Ok(table(&list.items, list.total)?)
+}
+
+pub fn table(sessions: &[Summary], total: u64) -> std::io::Result<()> {
     let row = |session: &Summary| {
         let state = session.outcome.map_or_else(|| render::word(session.state), render::word);
         [
             session.id.to_string(),
             render::age(session.opened_at),
             state,
-            session.target.to_string(),
+            if session.team.is_empty() { session.target.to_string() } else { session.subject() },
             session.title.clone(),
         ]
     };
-    Ok(render::table(
-        ["SESSION", "OPENED", "STATE", "TARGET", "ABOUT"],
-        list.items.iter().map(row).collect(),
-        list.total,
-    )?)
+    render::table(["SESSION", "OPENED", "STATE", "TARGET", "ABOUT"], sessions.iter().map(row).collect(), total)
 }

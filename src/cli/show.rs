@@ -3,50 +3,47 @@
 use super::{
     Global,
     client::{Access, Client},
+    decide::TypedId,
+    follow::{self, Manner, Options, Signals},
+    link::Link,
     render::{self, DIM, paint, say},
 };
-use crate::{
-    chat,
-    session::{ApprovalId, SessionId},
-    store::Output,
-    text,
-    web::api::SessionDetail,
-};
+use crate::{chat, store::Output, text, web::api::SessionDetail};
 
 pub const OUTPUT_BYTES: usize = 1200;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A session's id, or an approval's
-    #[arg(value_parser = session_id)]
-    id: SessionId,
+    /// A session's id, or an approval's. Its start will do
+    id: TypedId,
     /// Print all the output that was kept
     #[arg(long)]
     full: bool,
+    /// Go on printing until the session ends. With --json, it prints events, one to a line
+    #[arg(long, short)]
+    follow: bool,
     #[command(flatten)]
     access: Access,
 }
 
-fn session_id(text: &str) -> Result<SessionId, String> {
-    text.parse::<ApprovalId>().map(|approval| approval.session).or_else(|_| text.parse())
-}
-
 pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let client = Client::connect(global, &args.access)?;
-    let detail: SessionDetail = client.get(&format!("api/sessions/{}", args.id), &()).await?;
-    if args.access.json {
+    let id = client.session_id(&args.id.session).await?;
+    let detail: SessionDetail = client.get(&format!("api/sessions/{id}"), &()).await?;
+    let (summary, json) = (&detail.summary, args.access.json);
+    let on = if summary.team.is_empty() { summary.target.to_string() } else { summary.subject() };
+    let opened = render::clock(summary.opened_at, "%F %T %Z");
+    if !json {
+        say(paint(DIM, format!("Session {id} on {on}, opened {opened}")))?;
+    }
+    if args.follow {
+        let options = Options { manner: Manner::Watch, after: 0, skips_the_question: false, json, full: args.full };
+        return follow::follow(&mut Link::to_the_daemon(client), &id, &options, &mut Signals::new()?).await.map(drop);
+    }
+    if json {
         return render::json(&detail);
     }
-    say(paint(
-        DIM,
-        format!(
-            "Session {} on {}, opened {}",
-            args.id,
-            detail.summary.target,
-            render::clock(detail.summary.opened_at, "%F %T %Z")
-        ),
-    ))?;
-    for mut note in chat::replay(&args.id, &detail.events).into_iter().flat_map(|(_, thread)| thread) {
+    for mut note in chat::replay(&id, &detail.events).into_iter().flat_map(|(_, thread)| thread) {
         if let Some((key, step)) =
             note.step.as_mut().filter(|_| args.full).and_then(|step| Some((step.output.clone()?, step)))
         {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     period::Period,
-    session::{SessionId, Silence},
+    session::{IdPrefix, Silence},
     text,
     web::api::noise::SilenceRequest,
 };
@@ -17,7 +17,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The session whose alerts to silence
-    id: SessionId,
+    id: IdPrefix,
     /// For how long [default: `silence_for` in the config]
     #[arg(long = "for", value_name = "TIME")]
     length: Option<Period>,
@@ -30,6 +30,7 @@ pub struct Args {
 
 pub async fn run(global: &Global, Args { id, length, lift, access }: &Args) -> anyhow::Result<()> {
     let client = Client::connect(global, access)?;
+    let id = client.session_id(id).await?;
     if *lift {
         let answer: Value = client.post(&format!("api/sessions/{id}/unsilence"), &()).await?;
         return if access.json { render::json(&answer) } else { Ok(render::say("The silence is lifted.")?) };

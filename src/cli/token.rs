@@ -47,7 +47,7 @@ pub fn link(config: &Config, name: &str, lifetime: Period) -> anyhow::Result<Str
     Ok(config.console_url(&web::sign_in_link(&signer_for(config, name)?, name, lifetime)?))
 }
 
-fn signer_for(config: &Config, name: &str) -> anyhow::Result<Signer> {
+pub fn signer_for(config: &Config, name: &str) -> anyhow::Result<Signer> {
     ensure!(
         config.people.contains_key(name),
         "`{name}` is not under `people`; {}",

@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 
 use crate::{
     catalog::Operation,
-    session::{Change, Ending, Event, Proposer, Record, Session, Silence},
+    session::{Change, Ending, Event, Proposer, Record, Session, Silence, Steer},
     store::{
         Follower, Log, Result, Sequence, Sessions, Store,
         audit::{self, About, Action},
@@ -82,7 +82,19 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
             )
         }
         // The words are the conversation's, and go when it is deleted.
-        Event::Opened { case, .. } => record(Action::Asked, &case.task.as_ref()?.by, about(session, None), "a task"),
+        Event::Opened { case, .. } => {
+            let detail = session.lead().map_or("a task".into(), |lead| format!("a part of the team's task {lead}"));
+            record(Action::Asked, &case.task.as_ref()?.by, about(session, None), &detail)
+        }
+        Event::PlanSteered { by, steer, .. } => {
+            let detail = match steer {
+                Steer::GoOn | Steer::RunAll => "for a plan to go on",
+                Steer::Retry { .. } => "for another try at a plan's step",
+                Steer::Advise { .. } => "for a plan to be reshaped",
+                Steer::SkipRest => "for the rest of a plan to be skipped",
+            };
+            record(Action::Asked, by, about(session, None), detail)
+        }
         Event::Continued { task, .. } => record(Action::Asked, &task.by, about(session, None), "a follow-up"),
         Event::Said { by, .. } => record(Action::Asked, by, about(session, None), "a follow-up"),
         Event::Cancelled { by } => record(Action::Cancelled, by, about(session, None), ""),

@@ -43,7 +43,7 @@ impl Engine {
             Decision::Reject { reason } => (Decision::Reject { reason: self.words(reason.as_deref()) }, "reject"),
         };
         let config = &self.catalog().config;
-        let decide = |session: &Session, now| match config.sees(person, &session.target) {
+        let decide = |session: &Session, now| match session.is_seen_by(person, config) {
             true => session.decide(approval.change, person, &decision, config, now),
             false => Err(Refusal::NotFound),
         };
@@ -226,7 +226,7 @@ impl Engine {
     /// One that the person may not see does not exist for them.
     pub async fn session_for(&self, id: &SessionId, person: &str) -> Result<std::sync::Arc<Session>> {
         let session =
-            self.sessions.load(id).await?.filter(|session| self.catalog().config.sees(person, &session.target));
+            self.sessions.load(id).await?.filter(|session| session.is_seen_by(person, &self.catalog().config));
         Ok(session.ok_or_else(|| Refusal::Unknown(format!("There is no session {id}.")))?)
     }
 

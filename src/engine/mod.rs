@@ -5,17 +5,19 @@ mod control;
 mod noise;
 mod pruner;
 mod scheduler;
+mod targets;
 mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use control::{ControlError, MAX_WORDS};
 pub use noise::{Pick, Started};
-pub use tasks::NewTask;
+pub use targets::nearest;
+pub use tasks::{NewTask, Planning, Subject};
 
 use self::{auditor::Auditor, pruner::Pruner, scheduler::Scheduler};
 use crate::{
@@ -23,10 +25,11 @@ use crate::{
     intake::{Inbox, Router, nats},
     loaded::{InForce, Loaded},
     metrics::METRICS,
+    session::SessionId,
     store::{
         self, Log, Result, Sequence, Sessions, Store,
         audit::{self, About, Action},
-        index::Indexer,
+        index::{self, Indexer},
     },
     text::count,
     worker::{Dispatcher, Workers},
@@ -43,6 +46,7 @@ pub struct Engine {
     loaded: watch::Sender<Arc<Loaded>>,
     indexed: watch::Receiver<Sequence>,
     audited: watch::Receiver<Sequence>,
+    attend: mpsc::UnboundedSender<Vec<SessionId>>,
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
@@ -50,30 +54,17 @@ pub struct Engine {
 impl Engine {
     /// Open sessions go on from wherever their journals end.
     pub async fn start(catalog: Arc<Catalog>, store: Arc<dyn Store>) -> Result<Self> {
-        record_loading(&catalog, &*store).await?;
-        let (loaded, in_force) = watch::channel(Arc::new(Loaded::new(catalog.clone())));
-        let (in_force, stopping, sessions) =
-            (InForce(in_force), CancellationToken::new(), Arc::new(Sessions::new(store.clone())));
-        let indexer = Indexer::resume(store.clone(), sessions.clone()).await?;
-        let auditor = Auditor::resume(store.clone(), sessions.clone()).await?;
-        let router = Router::resume(store.clone(), sessions.clone(), in_force.clone()).await?;
-        let inbox = Inbox::new(store.clone(), in_force.clone(), &router);
-        let workers = Workers::new(in_force.clone(), store.clone(), sessions.clone(), inbox.clone(), stopping.clone());
-        let (indexed, audited) = (indexer.follower.position(), auditor.follower.position());
-        let position = *indexed.borrow();
-        let dispatcher = Dispatcher::resume(workers.clone(), position).await?;
-
-        let scheduler = Scheduler { workers, inbox: inbox.clone(), store: store.clone() };
+        let (engine, workers, router) = Self::assemble(catalog, store).await?;
+        drop(engine.attend.send(index::open_sessions(&*engine.store).await?.into_iter().map(|open| open.id).collect()));
+        let scheduler = Scheduler { workers, inbox: engine.inbox.clone(), store: engine.store.clone() };
         let pruner = Pruner {
-            store: store.clone(),
-            sessions: sessions.clone(),
-            in_force: in_force.clone(),
-            audited: audited.clone(),
+            store: engine.store.clone(),
+            sessions: engine.sessions.clone(),
+            in_force: engine.in_force.clone(),
+            audited: engine.audited.clone(),
         };
-        let (spool, for_nats) = ((store.clone(), catalog.config.data_dir.clone()), inbox.clone());
-        let engine =
-            Self { in_force, store, sessions, inbox, loaded, indexed, audited, stopping, tasks: TaskTracker::new() };
-        engine.tasks.spawn(dispatcher.run());
+        let (spool, for_nats) =
+            ((engine.store.clone(), engine.catalog().config.data_dir.clone()), engine.inbox.clone());
         engine.spawn(scheduler.run(engine.in_force.clone()));
         engine.spawn(
             engine
@@ -81,8 +72,6 @@ impl Engine {
                 .clone()
                 .keep_serving(|config| &config.nats, move |config| nats::listen(config, for_nats.clone())),
         );
-        engine.repeat("indexing", indexer, |indexer| Box::pin(indexer.step()));
-        engine.repeat("auditing", auditor, |auditor| Box::pin(auditor.step()));
         engine.repeat("routing", router, |router| Box::pin(router.step()));
         engine.repeat("pruning", pruner, |pruner| Box::pin(pruner.step()));
         engine.repeat("auditing tokens", spool, |(store, data_dir)| {
@@ -92,6 +81,40 @@ impl Engine {
             })
         });
         Ok(engine)
+    }
+
+    /// For a process that will not last. It takes no alert, and leaves each open session as it is until that gains an
+    /// event or is [attended to](Self::attend).
+    pub async fn start_for_tasks(catalog: Arc<Catalog>, store: Arc<dyn Store>) -> Result<Self> {
+        Ok(Self::assemble(catalog, store).await?.0)
+    }
+
+    async fn assemble(catalog: Arc<Catalog>, store: Arc<dyn Store>) -> Result<(Self, Workers, Router)> {
+        record_loading(&catalog, &*store).await?;
+        let (loaded, in_force) = watch::channel(Arc::new(Loaded::new(catalog)));
+        let (in_force, stopping, sessions) =
+            (InForce(in_force), CancellationToken::new(), Arc::new(Sessions::new(store.clone())));
+        let indexer = Indexer::resume(store.clone(), sessions.clone()).await?;
+        let auditor = Auditor::resume(store.clone(), sessions.clone()).await?;
+        let router = Router::resume(store.clone(), sessions.clone(), in_force.clone()).await?;
+        let inbox = Inbox::new(store.clone(), in_force.clone(), &router);
+        let workers = Workers::new(in_force.clone(), store.clone(), sessions.clone(), inbox.clone(), stopping.clone());
+        let (indexed, audited) = (indexer.follower.position(), auditor.follower.position());
+        let (dispatcher, attend) = Dispatcher::new(workers.clone(), *indexed.borrow());
+        let tasks = TaskTracker::new();
+        let engine = Self { in_force, store, sessions, inbox, loaded, indexed, audited, attend, stopping, tasks };
+        engine.tasks.spawn(dispatcher.run());
+        engine.repeat("indexing", indexer, |indexer| Box::pin(indexer.step()));
+        engine.repeat("auditing", auditor, |auditor| Box::pin(auditor.step()));
+        Ok((engine, workers, router))
+    }
+
+    /// Has the workers go on with a session, and with its team.
+    pub async fn attend(&self, id: &SessionId) -> Result<()> {
+        let Some(session) = self.sessions.load(id).await? else { return Ok(()) };
+        let members = session.team.members.iter().map(|member| member.assignment.session.clone());
+        drop(self.attend.send(members.chain([id.clone()]).collect()));
+        Ok(())
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     Case, CaseOpening, Change, Conversation, Ending, Event, Exit, Gate, MAX_FORMER, Phase, Probe, Proposal, Proposer,
-    Record, Session, SessionId, Step, Steps, Stop, Usage, conversation::Urgency, prompt,
+    Record, Session, SessionId, Step, Steps, Stop, Team, Usage, conversation::Urgency, prompt,
 };
 use crate::catalog::{Assessment, Operation, Plan};
 
@@ -61,6 +61,11 @@ impl Session {
             task: case.task.clone(),
             continued_after: None,
             continuations: 0,
+            plan: None,
+            plan_pauses: 0,
+            tried_afresh_after: 0,
+            rounds_granted: 0,
+            team: Team::default(),
             diagnosed_at: None,
             silence: None,
             was_cut_short: false,
@@ -80,6 +85,7 @@ impl Session {
 
     pub fn apply(&mut self, Record { at, event }: &Record) {
         self.take_in(event, at);
+        self.follow_plan(event);
         if self.diagnosed_at.is_none() && self.cause().is_some() {
             self.diagnosed_at = Some(*at);
         }
@@ -97,7 +103,7 @@ impl Session {
                         .note(format!("This alert has resolved: {}", case.opening.title), Urgency::Background);
                 }
             }
-            Event::Started(start) => self.start = Some(start.clone()),
+            Event::Started(start) => (self.start, self.rounds_granted) = (Some(start.clone()), start.rounds),
             Event::Charted { .. } => self.is_charted = true,
             Event::Probed { case, probes, assessment } => self.probed(*case, probes, assessment),
 
@@ -152,9 +158,23 @@ impl Session {
                 self.heard.push(message.clone());
                 self.steps.outdate();
                 self.conversation.note(prompt::answer_them(&said), Urgency::Question);
-                self.advice.drain(..self.advice.len().saturating_sub(MAX_ADVICE - 1));
-                self.advice.push(said);
+                self.note_advice(said);
             }
+
+            Event::Planned { call, steps } => self.planned(*call, steps, *at),
+            Event::PlanReturned { reason } => self.plan_returned(reason),
+            Event::StepsBegun { steps } => self.steps_begun(steps),
+            Event::StepsEnded { steps } => self.steps_ended(steps, *at),
+            Event::PlanSteered { by, steer, confined } => {
+                self.conversation.confined |= confined;
+                self.steered(by, steer);
+            }
+            Event::PlanEnded { ending } => self.plan_ended(ending),
+
+            Event::Delegated { call, assignments } => self.delegated(*call, assignments),
+            Event::Enlisted => self.enlisted(),
+            Event::HeardFrom { member, word, usage } => self.heard_from(member, word, usage),
+
             Event::TakenOver { by } => self.taken_over_by = Some(by.clone()),
 
             Event::HandedBack { .. } => self.taken_over_by = None,
@@ -208,11 +228,17 @@ impl Session {
             Event::ChangeEnded { change, ending } => self.change_ended(*change, ending, *at),
 
             Event::Finished { outcome } => {
+                self.close_plan();
                 self.settings = self.opened_with.clone();
                 self.end = Some((*outcome, *at));
                 self.was_cut_short |= self.silence.is_some();
             }
         }
+    }
+
+    pub(super) fn note_advice(&mut self, said: String) {
+        self.advice.drain(..self.advice.len().saturating_sub(MAX_ADVICE - 1));
+        self.advice.push(said);
     }
 
     fn with_change(&mut self, number: u32, update: impl FnOnce(&mut Change)) {
@@ -239,7 +265,7 @@ impl Session {
         former.extend(self.former.iter().filter(|(id, _)| !self.has_alert(id)).cloned());
         former.truncate(MAX_FORMER);
         (self.former, self.cases, self.conversation) = (former, vec![Case::new(case)], Conversation::default());
-        (self.cancelled_by, self.task, self.continued_after) = (None, None, None);
+        (self.cancelled_by, self.task, self.continued_after, self.plan) = (None, None, None, None);
         (self.first_change, self.start, self.end) = (self.changes.len(), None, None);
         (self.taken_over_by, self.silence, self.reopenings) = (None, None, self.reopenings + 1);
     }
@@ -283,15 +309,14 @@ impl Session {
                 && self.cases.get(change.proposal.case).is_some_and(|own| case.shares(&change.proposal, &own.opening))
         };
         let covered = self.changes.last_mut().filter(is_for_it).map(|change| change.cases.push(index)).is_some();
+        let case = case.clone();
         if let Some(task) = &case.opening.task {
-            self.conversation.confined = task.confined;
-            self.conversation.note(prompt::task(task), Urgency::News);
+            self.take_up(task);
         } else if case.unreachable.is_none() {
             let urgency = if covered || case.is_sure() { Urgency::Background } else { Urgency::News };
             let (full, short) = prompt::brief(index, &case.opening, probes, first_step, assessment);
             self.conversation.long_note(full, short, urgency);
         }
-        let case = case.clone();
         for (twin_index, twin) in self.cases.iter_mut().enumerate() {
             if twin.assessment.is_none() && twin.opening.is_twin_of(&case.opening) {
                 (twin.assessment, twin.unreachable) = (case.assessment.clone(), case.unreachable.clone());

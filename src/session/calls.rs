@@ -2,10 +2,13 @@
 
 use std::fmt;
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Map, Value};
 
-use super::{Call, Case, Ending, Event, Exit, Outcome, Proposal, Proposer, Session, Task, toolbox};
+use super::{Call, Case, Change, Ending, Event, Exit, Outcome, Proposal, Proposer, Session, Task, TaskPlan};
 use crate::{
     catalog::{
         Operation, Place, Plan, Site,
@@ -68,6 +71,9 @@ struct StepCall {
     undo: Option<String>,
     #[serde(default, deserialize_with = "maybe_in_quotes")]
     alert: Option<usize>,
+    /// A plan reads this. It is none of the tool's own.
+    #[serde(default, rename = "item")]
+    _item: IgnoredAny,
 }
 
 #[derive(Deserialize)]
@@ -86,7 +92,7 @@ struct Mcp {
 }
 
 /// An argument that is null or empty counts as absent.
-fn arguments<T: DeserializeOwned>(call: &Call) -> Result<T, String> {
+pub(super) fn arguments<T: DeserializeOwned>(call: &Call) -> Result<T, String> {
     let mut given = object_in(call.arguments.clone().into())?;
     given.retain(|_, value| !value.is_null() && *value != "");
     serde_path_to_error::deserialize(Value::Object(given)).map_err(|error| format!("its arguments are wrong: {error}"))
@@ -125,8 +131,8 @@ fn refusal(index: usize, call: &Call, reason: &str, redactor: &Redactor) -> Even
     Event::CallRefused { call: index, what: fit_to_show(&what, redactor), reason: fit_to_show(reason, redactor) }
 }
 
-fn step(call: &Call, site: &Site, task: Option<&Task>) -> Result<Intent, String> {
-    let StepCall { namespace, own, reason, verify, undo, alert } = arguments(call)?;
+fn step(call: &Call, site: &Site, session: &Session) -> Result<Intent, String> {
+    let StepCall { namespace, own, reason, verify, undo, alert, .. } = arguments(call)?;
     let command = match (call.name.as_str(), site.place) {
         ("ssh_execute", _) => Operation::Shell(arguments::<Execute>(call)?.command),
         ("mcp_describe", _) => Operation::Query(Query::McpTool { tool: arguments::<Mcp>(call)?.tool }),
@@ -134,11 +140,13 @@ fn step(call: &Call, site: &Site, task: Option<&Task>) -> Result<Intent, String>
         (_, Place::Cluster(object, _)) if given(namespace).is_some_and(|named| named != object.namespace) => {
             return Err("a session cannot leave its target's namespace".into());
         }
-        _ => Task::aim(task, Operation::from_tool(&call.name, own)?),
+        _ => Task::aim(session.task.as_ref(), Operation::from_tool(&call.name, own)?),
     };
     let reason = fit_to_show(&reason.unwrap_or_default(), site.redactor);
-    if let Ok(command) = site.read(&command) {
-        return Ok(Intent::Read { read: Read::Run(command), reason });
+    match site.read(&command) {
+        Ok(command) => return Ok(Intent::Read { read: Read::Run(command), reason }),
+        Err(why) if session.only_reads() => return Err(format!("a team only reads, and {why}")),
+        Err(_) => {}
     }
     // An action's check and undo are derived.
     let beside = |text| {
@@ -168,11 +176,17 @@ impl Session {
 
     pub fn intent(&self, index: usize, call: &Call, site: &Site) -> Intent {
         let shown = |words: &str| fit_to_show(words, site.redactor);
-        let steps = toolbox::steps_for(&self.target, site.config, self.conversation.confined);
+        let steps = self.step_tools(site.config);
         let record = |event| Intent::Record(Box::new(event));
         let intent = match call.name.as_str() {
             _ if index >= MAX_CALLS => Err(format!("one turn may make at most {MAX_CALLS} calls")),
-            name if steps.contains(&name) => step(call, site, self.task.as_ref()),
+            _ if let Some(why) = self.against_the_plan(call) => Err(why),
+            name if steps.contains(&name) => step(call, site, self),
+            "plan" if self.plan.is_some() => self.take_plan(index, call, shown).map(record),
+            "delegate" if self.leads() => self.take_delegation(index, call, shown).map(record),
+            "report" if self.is_yet_to_delegate() || self.awaits_its_team() => {
+                Err("the team has not reported yet".into())
+            }
             "run_remedy" => arguments(call).and_then(|RunRemedy { name, reason, alert }| {
                 let (case, plan) = self.remedy(&name, alert)?;
                 let reason = shown(&reason.unwrap_or_default());
@@ -187,10 +201,7 @@ impl Session {
                 Ok(Intent::Read { read: Read::Analyze(analysis), reason: shown(&reason.unwrap_or_default()) })
             }),
             "report" => arguments(call).and_then(|written| self.report(index, written, shown)).map(record),
-            _ => Err(format!(
-                "there is no such tool; use {}",
-                [&steps[..], &["analyze_output", "run_remedy", "report"]].concat().join(", ")
-            )),
+            _ => Err(format!("there is no such tool; use {}", self.tool_names(site.config).join(", "))),
         };
         let intent = intent.and_then(|intent| match &intent {
             Intent::Read { .. } if self.conversation.overstayed().is_some() => Err("that was the last turn".into()),
@@ -265,6 +276,9 @@ impl Session {
         if self.active_change().is_some() {
             return Err("another change is under way; a person can reject it, and you will be told its result".into());
         }
+        if self.plan.as_ref().is_some_and(TaskPlan::rest_was_skipped) {
+            return Err("the rest of the plan was skipped".into());
+        }
         if reason.is_empty() {
             return Err("a change needs a `reason`, for the person who approves it".into());
         }
@@ -272,7 +286,10 @@ impl Session {
             return Err("this alert's rule is stricter than a task, so a follow-up may not act on the alert".into());
         }
         // Trying again makes sense only when some other change has been made since.
-        for earlier in self.current_changes().iter().rev().filter(|change| !self.is_bygone(change)) {
+        // Or when a person has asked for another try at a plan's step.
+        let retried = self.plan.as_ref().map_or(0, |_| self.tried_afresh_after);
+        let stands = |change: &&Change| !self.is_bygone(change) && change.number as usize > retried;
+        for earlier in self.current_changes().iter().rev().filter(stands) {
             match earlier.ending() {
                 // The playbook no longer stands behind it, but the model may still ask in its own name.
                 Some(Ending::CalledOff { .. }) if remedy.is_none() && earlier.proposal.remedy.is_some() => {}

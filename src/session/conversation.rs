@@ -75,7 +75,7 @@ impl Conversation {
         self.opening.as_ref()
     }
 
-    fn calls(&self) -> &[Call] {
+    pub(super) fn calls(&self) -> &[Call] {
         self.history.last().map_or(&[], |exchange| &exchange.1.calls)
     }
 
@@ -122,7 +122,28 @@ impl Conversation {
 
     /// Why the turn that it has just taken was to be its last, if it has not come to an end with it.
     pub(super) fn overstayed(&self) -> Option<&str> {
-        self.history.last().filter(|_| self.mid_thought)?.0.last_turn.as_ref().map(|last| last.reason.as_str())
+        self.reason_for_last_turn().filter(|_| self.mid_thought)
+    }
+
+    pub(super) fn reason_for_last_turn(&self) -> Option<&str> {
+        self.history.last()?.0.last_turn.as_ref().map(|last| last.reason.as_str())
+    }
+
+    /// Its last turn was for a person's question.
+    pub(super) fn is_answering(&self) -> bool {
+        self.answering
+    }
+
+    /// Its next turn is.
+    pub(super) fn has_a_question(&self) -> bool {
+        (self.answering && self.mid_thought) || self.notes.iter().any(|note| note.urgency == Urgency::Question)
+    }
+
+    /// Its last turn ended in an answer or a report, and that was for no person's question.
+    pub(super) fn has_concluded(&self) -> bool {
+        let has_reported = self.answers.iter().flatten().any(|answer| answer.text == prompt::REPORTED);
+        let has_answered = self.history.last().is_some_and(|exchange| exchange.1.is_an_answer());
+        !self.answering && (has_answered || (has_reported && !self.has_just_proposed()))
     }
 
     /// `None` between thoughts, and when there is news that starts it afresh.
@@ -148,6 +169,13 @@ impl Conversation {
 
     pub(super) fn note(&mut self, text: String, urgency: Urgency) {
         self.notes.push(Note { text, short: None, urgency });
+    }
+
+    /// What it has said so far was on the way, and is not its answer.
+    pub(super) fn ask_more(&mut self, text: String) {
+        self.answer = None;
+        self.report.take_if(|report| report.confidence.is_none());
+        self.note(text, Urgency::News);
     }
 
     pub(super) fn long_note(&mut self, text: String, short: String, urgency: Urgency) {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session, Silence, Usage, progress,
+    Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session, Silence, TaskPlan, Usage, progress,
     without_twins,
 };
 use crate::catalog::{Assessment, Autonomy, Plan};
@@ -39,6 +39,8 @@ pub enum Effect {
     AnswerCalls {
         round: usize,
     },
+    /// Open the sessions of its sub-agents; or, once it is cancelled, cancel them.
+    Muster,
     /// Run an approved change. If this is due with the intent already in the journal, its runner has died.
     Run {
         change: u32,
@@ -82,6 +84,8 @@ impl Session {
             wake_at: None,
         };
         due.effects.extend(self.needs_a_chart().then_some(Effect::Chart));
+        due.effects.extend(self.must_muster().then_some(Effect::Muster));
+        due.wake_at = self.plan_waits_until();
         let round = self.conversation.rounds();
         if self.conversation.unanswered().next().is_some() {
             due.effects.push(Effect::AnswerCalls { round });
@@ -132,12 +136,21 @@ impl Session {
                 .or(overdue.then_some(Event::Reminded { change: change.number }))
                 .or_else(|| self.out_of_rounds());
         }
+        if self.awaits_its_team() {
+            return self.out_of_rounds();
+        }
         let finished = || Some(Event::Finished { outcome: self.final_outcome() });
         // What ended it before does not end what a person has asked for since.
         let lately = &self.changes[self.continued_after.unwrap_or(self.first_change)..];
         let halted = lately.last().and_then(Change::ending).is_some_and(Ending::halts);
         let is_silenced = self.silence.is_some() && !self.is_continued();
-        if halted || is_silenced || self.cancelled_by.is_some() || self.cases.iter().all(|case| case.resolved) {
+        let has_expired = self.plan.as_ref().is_some_and(TaskPlan::has_expired);
+        if halted
+            || is_silenced
+            || has_expired
+            || self.cancelled_by.is_some()
+            || self.cases.iter().all(|case| case.resolved)
+        {
             return finished();
         }
         self.start.as_ref()?;
@@ -145,7 +158,10 @@ impl Session {
             Some(Event::Proposed(proposal.into()))
         } else if let Some(stopped) = self.out_of_rounds() {
             Some(stopped)
+        } else if let Some(next) = self.plan_conclusion(now).or_else(|| self.team_conclusion()) {
+            Some(next)
         } else if self.needs_a_chart()
+            || self.plan_waits_until().is_some()
             || self.unprobed().next().is_some()
             || self.conversation.unanswered().next().is_some()
             || self.model_has_the_floor()
@@ -203,7 +219,10 @@ impl Session {
     }
 
     fn model_has_the_floor(&self) -> bool {
-        self.has_model() && self.cancelled_by.is_none() && self.conversation.wants_turn(self.active_change().is_some())
+        let waits = self.active_change().is_some()
+            || self.awaits_its_team()
+            || self.plan.as_ref().is_some_and(TaskPlan::holds_the_floor);
+        self.has_model() && self.cancelled_by.is_none() && self.conversation.wants_turn(waits)
     }
 
     /// A finding's remedy, for the first alert that no model is working on and no change has addressed.
@@ -278,6 +297,10 @@ impl Session {
             Some(outcome) => outcome,
             None if case.resolved => Outcome::Resolved,
             None if self.silence.is_some() || self.was_cut_short || is_cancelled => Outcome::Cancelled,
+            None if case.is_a_task() && self.plan.as_ref().is_some_and(TaskPlan::has_expired) => Outcome::Expired,
+            None if case.is_a_task() && (self.steps.why_unreachable().is_some() || self.team.has_failed()) => {
+                Outcome::Failed
+            }
             None if case.unreachable.is_some() || (model_failed && no_findings) => Outcome::Failed,
             None => Outcome::Diagnosed,
         }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AlertId, Chart, Ending, Exit, Input, Opening, Outcome, Proposal, Reading, Report, Silence, Start, Step, Task, Turn,
-    Usage,
+    AlertId, Assignment, Chart, Ending, Exit, Input, Opening, Outcome, PlanEnding, PlanStep, Proposal, Reading, Report,
+    SessionId, Silence, Start, Steer, Step, StepState, Task, Turn, Usage, Word,
 };
 use crate::{
     alert::{Alert, Target},
@@ -120,6 +120,45 @@ pub enum Event {
     Cancelled {
         by: String,
     },
+
+    /// The steps that are still to do. They take the place of any that have not run.
+    Planned {
+        call: usize,
+        steps: Vec<PlanStep>,
+    },
+    /// The model gets one more turn to write it.
+    PlanReturned {
+        reason: String,
+    },
+    StepsBegun {
+        steps: Vec<usize>,
+    },
+    StepsEnded {
+        steps: Vec<(usize, StepState)>,
+    },
+    PlanSteered {
+        by: String,
+        steer: Steer,
+        /// As in a [`Task`].
+        confined: bool,
+    },
+    PlanEnded {
+        ending: PlanEnding,
+    },
+
+    /// With no `call`, the lead failed to, and each sub-agent has the person's words alone.
+    Delegated {
+        call: Option<usize>,
+        assignments: Vec<Assignment>,
+    },
+    /// Each sub-agent has its session.
+    Enlisted,
+    HeardFrom {
+        member: SessionId,
+        word: Word,
+        usage: Usage,
+    },
+
     TakenOver {
         by: String,
     },

@@ -74,6 +74,50 @@ impl fmt::Display for SessionId {
     }
 }
 
+/// A session's id as a person types it: whole, or its start.
+#[derive(Clone, Debug)]
+pub struct IdPrefix(String);
+
+/// With fewer, a slip of the finger would too often name another session.
+const SHORTEST_PREFIX: usize = 4;
+
+impl IdPrefix {
+    pub fn whole(&self) -> Option<SessionId> {
+        self.0.parse().ok()
+    }
+
+    pub fn fits(&self, id: &SessionId) -> bool {
+        id.0.starts_with(&self.0)
+    }
+}
+
+impl From<&SessionId> for IdPrefix {
+    fn from(id: &SessionId) -> Self {
+        Self(id.0.clone())
+    }
+}
+
+impl FromStr for IdPrefix {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let id = text.trim().to_ascii_lowercase();
+        if (SHORTEST_PREFIX..=LENGTH).contains(&id.len()) && id.bytes().all(|byte| ALPHABET.contains(&byte)) {
+            return Ok(Self(id));
+        }
+        let text = crate::text::clip(text, 40);
+        Err(format!(
+            "`{text}` is not a session's id, nor the first {SHORTEST_PREFIX} or more of its {LENGTH} letters and digits"
+        ))
+    }
+}
+
+impl fmt::Display for IdPrefix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
 /// Names one exact change, as `SESSION-NUMBER`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]

@@ -12,11 +12,13 @@ mod decide;
 mod due;
 mod event;
 mod id;
+mod plan;
 mod progress;
 mod prompt;
 mod report;
 mod step;
 mod task;
+mod team;
 #[cfg(test)]
 mod tests;
 mod toolbox;
@@ -36,10 +38,12 @@ pub use conversation::{Conversation, Stop};
 pub use decide::{Decision, Refusal};
 pub use due::{Due, Effect, Lane};
 pub use event::{CaseOpening, Event, Probe, Record};
-pub use id::{AlertId, ApprovalId, SessionId};
+pub use id::{AlertId, ApprovalId, IdPrefix, SessionId};
+pub use plan::{MAX_STEPS, PlanEnding, PlanStep, Steer, StepState, TaskPlan};
 pub use report::{Confidence, Evidence, Report};
 pub use step::{Exit, Step, Steps};
-pub use task::Task;
+pub use task::{Task, Way};
+pub use team::{Assignment, MAX_TEAM, Member, Team, Word};
 pub use toolbox::steps_for;
 pub use transcript::{
     BYTES_PER_TOKEN, Call, CallResult, Input, LastTurn, Opening, Request, Tool, Turn, TurnEnd, Usage,
@@ -48,7 +52,7 @@ pub use verification::{Reading, Verification};
 
 use crate::{
     alert::{Alert, Target},
-    catalog::{Assessment, Settings},
+    catalog::{Assessment, Config, Settings},
     period::Period,
     text,
 };
@@ -94,6 +98,15 @@ pub struct Session {
     /// How many changes it had when a person last continued it.
     continued_after: Option<usize>,
     continuations: u32,
+    /// That of its task, if that asked for one.
+    pub plan: Option<TaskPlan>,
+    /// How often a plan of its has waited for a person.
+    pub plan_pauses: u32,
+    /// How many changes it had when a person last gave it a task, or asked for another try.
+    tried_afresh_after: usize,
+    /// What each of those adds to the rounds that it has used.
+    rounds_granted: u16,
+    pub team: Team,
     /// When it first had a finding or a report.
     pub diagnosed_at: Option<Timestamp>,
     pub silence: Option<Silence>,
@@ -218,6 +231,16 @@ impl Outcome {
     }
 }
 
+/// `team` stands for `own` where there is one.
+pub fn all_seen(own: &Target, team: &[Target], sees: impl Fn(&Target) -> bool) -> bool {
+    if team.is_empty() { sees(own) } else { team.iter().all(sees) }
+}
+
+/// For people: what a session is on.
+pub fn subject(own: &Target, team: &[Target]) -> String {
+    if team.is_empty() { own.short() } else { format!("a team of {}", team.len()) }
+}
+
 /// The first of each set of twins stands for the rest.
 pub fn without_twins<'a>(
     cases: impl Iterator<Item = (usize, &'a Case)> + Clone,
@@ -234,8 +257,14 @@ impl Session {
             (None, None, _) => State::Queued,
             (None, _, Some(Phase::Waiting | Phase::Held(_))) => State::Waiting,
             (None, _, Some(Phase::Verifying(_))) => State::Verifying,
+            (None, ..) if self.plan_waits_until().is_some() => State::Waiting,
             (None, ..) => State::Running,
         }
+    }
+
+    /// A lead's session holds what its team saw, so whoever reads it must see all their targets.
+    pub fn is_seen_by(&self, person: &str, config: &Config) -> bool {
+        all_seen(&self.target, self.team_targets(), |target| config.sees(person, target))
     }
 
     pub fn outcome(&self) -> Option<Outcome> {

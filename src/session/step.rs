@@ -69,6 +69,15 @@ impl Steps {
         self.all.iter().enumerate().map(|(index, step)| (index + 1, &**step))
     }
 
+    /// Of the steps since the last change or question: why none could run, if the target was out of reach for them all.
+    pub(super) fn why_unreachable(&self) -> Option<&str> {
+        let reasons = self.fresh().map(|(_, step)| match &step.exit {
+            Exit::Unreachable(why) => Some(why.as_str()),
+            _ => None,
+        });
+        reasons.collect::<Option<Vec<_>>>()?.pop()
+    }
+
     pub(super) fn fresh(&self) -> impl DoubleEndedIterator<Item = (usize, &Step)> {
         self.all().skip(self.stale)
     }

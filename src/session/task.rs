@@ -5,11 +5,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AlertId, Case, CaseOpening, Change, Ending, Session, Start, conversation::Urgency, prompt, toolbox};
+use super::{
+    AlertId, Case, CaseOpening, Change, Ending, Session, SessionId, Start, TaskPlan, conversation::Urgency, plan,
+    prompt, toolbox,
+};
 use crate::{
-    alert::{Alert, Labels, Target},
+    alert::{Alert, Kind, Labels, Target},
     catalog::{
-        Assessment, Autonomy, Operation, Playbook, Settings,
+        Assessment, Autonomy, Guide, Operation, Playbook, Settings,
         operation::{Exec, Logs},
     },
     period::Period,
@@ -27,9 +30,34 @@ pub struct Task {
     /// The ones that the person picked, within the session's workload.
     pub pod: Option<String>,
     pub container: Option<String>,
+    #[serde(default)]
+    pub way: Way,
+}
+
+/// How a task is gone about.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Way {
+    #[default]
+    Direct,
+    /// `pauses` is whether the plan waits for a person, when it is written and after each step.
+    Planned { pauses: bool, guide: Option<Guide> },
+    /// By a sub-agent on each of these.
+    Lead { targets: Vec<Target> },
+    /// As one of those sub-agents, with this `share` of one session's budget.
+    Member { lead: SessionId, brief: String, share: f64 },
 }
 
 impl Task {
+    /// A pod's session is its workload's, so the task keeps the pod's name.
+    pub fn on(self, named: &Target) -> Self {
+        let pod = match named {
+            Target::Object(object) if object.kind == Kind::Pod => Some(object.name.clone()),
+            _ => None,
+        };
+        Self { pod, ..self }
+    }
+
     /// It takes the place of an alert, so that its changes go the way of any other.
     pub fn as_case(&self, target: &Target, rule: &str, hold: Period) -> CaseOpening {
         CaseOpening {
@@ -64,9 +92,20 @@ impl Case {
 }
 
 impl Session {
-    /// The person who opened it, if no alert did.
+    /// The one that opened it, if no alert did.
+    pub(super) fn first_task(&self) -> Option<&Task> {
+        self.cases.first()?.opening.task.as_ref()
+    }
+
     pub fn asked_by(&self) -> Option<&str> {
-        Some(&self.cases.first()?.opening.task.as_ref()?.by)
+        Some(&self.first_task()?.by)
+    }
+
+    /// Whether plain words from the model would be short of its answer to the task.
+    pub fn is_midway(&self) -> bool {
+        let has_steps_left = |plan: &TaskPlan| plan.is_being_written() || plan.has_steps_to_come();
+        !self.conversation.has_a_question()
+            && (self.is_yet_to_delegate() || self.plan.as_ref().is_some_and(has_steps_left))
     }
 
     /// A person has asked for more since its own work ended.
@@ -106,10 +145,42 @@ impl Session {
         answer.or(self.conversation.report.as_ref().map(|report| &report.cause)).or_else(finding).map(String::as_str)
     }
 
-    /// The tools of a transcript never change, so such a one must make way for another.
-    pub fn has_tools_beyond_its_asker(&self) -> bool {
-        let mut tools = self.conversation.opening().into_iter().flat_map(|opening| &opening.tools);
-        self.conversation.confined && tools.any(toolbox::reaches_beyond_its_target)
+    /// The tools of a transcript never change, so one with the wrong ones must make way for another. This says why.
+    pub fn has_the_wrong_tools(&self) -> Option<&'static str> {
+        let tools = &self.conversation.opening()?.tools;
+        if self.conversation.confined && tools.iter().any(toolbox::reaches_beyond_its_target) {
+            Some("the person who asks may see only some targets")
+        } else {
+            (self.plan.is_some() && tools.iter().all(|tool| tool.name != "plan")).then_some("it is to plan")
+        }
+    }
+
+    /// Tells the model of a task.
+    pub(super) fn take_up(&mut self, task: &Task) {
+        let (asked, rounds) = (prompt::task(task), self.conversation.rounds());
+        self.plan = None;
+        let (words, urgency) = match &task.way {
+            Way::Planned { pauses, guide } => {
+                self.plan = Some(TaskPlan::new(*pauses, rounds));
+                (plan::request(&asked, guide.as_ref()), Urgency::News)
+            }
+            Way::Lead { .. } => {
+                self.lead_anew();
+                (asked, Urgency::News)
+            }
+            Way::Direct if self.is_continued() => (prompt::answer_them(&asked), Urgency::Question),
+            Way::Direct | Way::Member { .. } => (asked, Urgency::News),
+        };
+        self.conversation.confined = task.confined;
+        self.conversation.note(words, urgency);
+    }
+
+    /// A person wants more, so it gets new rounds, and what it has read or proposed before may be tried again.
+    pub(super) fn try_afresh(&mut self) {
+        let used = self.conversation.rounds().try_into().unwrap_or(u16::MAX);
+        self.start.iter_mut().for_each(|start| start.rounds = self.rounds_granted.saturating_add(used));
+        self.tried_afresh_after = self.changes.len();
+        self.steps.outdate();
     }
 
     pub(super) fn continued(&mut self, task: &Task, start: &Start, settings: &Settings) {
@@ -122,16 +193,15 @@ impl Session {
         for case in self.cases.iter_mut().filter(|case| case.is_a_task()) {
             case.assessment.get_or_insert_with(Assessment::default);
         }
-        let rounds = start.rounds.saturating_add(self.conversation.rounds().try_into().unwrap_or(u16::MAX));
-        (self.start, self.task) = (Some(Start { rounds, ..start.clone() }), Some(task.clone()));
+        (self.start, self.rounds_granted, self.task) = (Some(start.clone()), start.rounds, Some(task.clone()));
         (self.end, self.cancelled_by, self.continued_after) = (None, None, Some(self.changes.len()));
-        self.steps.outdate();
         let talk = &mut self.conversation;
         talk.break_off();
-        (talk.stopped, talk.answer, talk.confined) = (None, None, task.confined);
+        (talk.stopped, talk.last_words) = (None, talk.answer.take().or(talk.last_words.take()));
         if self.cases.first().is_some_and(Case::is_a_task) {
             talk.report = None;
         }
-        talk.note(prompt::answer_them(&prompt::task(task)), Urgency::Question);
+        self.try_afresh();
+        self.take_up(task);
     }
 }

@@ -2,9 +2,13 @@
 //!
 //! Every byte here is sent with every request.
 
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error},
+};
 use serde_json::{Value, json};
 
-use super::Tool;
+use super::{Session, Tool, plan, team};
 use crate::{
     alert::{Kind, Target},
     catalog::{Config, operation::KUBERNETES_TOOLS},
@@ -35,19 +39,51 @@ pub fn steps_for(target: &Target, config: &Config, confined: bool) -> Vec<&'stat
         .collect()
 }
 
-/// `mcp_tools` lists the names of the MCP servers' tools.
-pub fn tools_for(target: &Target, config: &Config, confined: bool, mcp_tools: &str) -> Vec<Tool> {
-    let mut offered = steps_for(target, config, confined);
-    offered.extend(["analyze_output", "report"].into_iter().chain((*target != Target::None).then_some("run_remedy")));
-    let all = of_targets().into_iter().chain(of_sources(mcp_tools)).chain(of_any_session());
-    all.filter(|tool| offered.contains(&tool.name.as_str())).collect()
+impl Session {
+    /// A lead has none, and looks only through its team.
+    pub(super) fn step_tools(&self, config: &Config) -> Vec<&'static str> {
+        let mut steps = steps_for(&self.target, config, self.conversation.confined);
+        steps.retain(|name| !(self.leads() || (self.only_reads() && *name == "kubernetes_action")));
+        steps
+    }
+
+    pub(super) fn tool_names(&self, config: &Config) -> Vec<&'static str> {
+        let others = [
+            ("plan", self.plan.is_some()),
+            ("delegate", self.leads()),
+            ("analyze_output", true),
+            ("run_remedy", self.target != Target::None && !self.only_reads()),
+            ("report", true),
+        ];
+        let others = others.into_iter().filter(|(_, is_offered)| *is_offered).map(|(name, _)| name);
+        self.step_tools(config).into_iter().chain(others).collect()
+    }
+
+    /// `mcp_tools` lists the names of the MCP servers' tools.
+    pub(super) fn tools(&self, config: &Config, mcp_tools: &str) -> Vec<Tool> {
+        let mut steps: Vec<_> = of_targets().into_iter().chain(of_sources(mcp_tools)).chain(of_any_session()).collect();
+        for step in steps.iter_mut().filter(|tool| self.plan.is_some() && tool.name != "report") {
+            step.parameters["properties"]["item"] = described("integer", "The plan's item that this is for");
+        }
+        let (all, offered) = (steps.into_iter().chain([plan::tool(), team::tool()]), self.tool_names(config));
+        all.filter(|tool| offered.contains(&tool.name.as_str())).collect()
+    }
+}
+
+/// Models also give a list as JSON in a string.
+pub(super) fn maybe_as_text<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(json) => serde_json::from_str(&json),
+        value => serde_json::from_value(value),
+    }
+    .map_err(D::Error::custom)
 }
 
 pub(super) fn reaches_beyond_its_target(tool: &Tool) -> bool {
     of_sources("").iter().any(|source| source.name == tool.name)
 }
 
-fn tool(name: &str, purpose: &str, example: Value, properties: Value, required: &[&str]) -> Tool {
+pub(super) fn tool(name: &str, purpose: &str, example: Value, properties: Value, required: &[&str]) -> Tool {
     let parameters = json!({"type": "object", "properties": properties, "required": required});
     Tool { name: name.into(), description: format!("{purpose} Example: {example}"), parameters }
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Entry, Follower, Found, Log, Page, Result, Sessions, Store, Table, words::Words};
 use crate::{
     alert::Target,
-    session::{ApprovalId, Outcome, Session, SessionId, State},
+    session::{self, ApprovalId, Outcome, Session, SessionId, State},
     text,
 };
 
@@ -39,6 +39,15 @@ pub struct Summary {
     /// The person whose task it is; or else the name of its alert.
     pub by: Option<String>,
     pub alert: Option<String>,
+    /// The targets that it leads a team on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub team: Vec<Target>,
+    /// The session whose sub-agent it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lead: Option<SessionId>,
+    /// Its plan waits for a person.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub plan_waits: bool,
     /// The start of its conclusion.
     pub cause: Option<String>,
     #[schemars(with = "Option<String>")]
@@ -97,6 +106,9 @@ impl Summary {
             by: session.asked_by().map(Into::into),
             alert: (session.leading_case().filter(|case| !case.is_a_task()))
                 .map(|case| text::clip(case.opening.alert.name(), 120).into()),
+            team: session.team_targets().into(),
+            lead: session.lead().cloned(),
+            plan_waits: session.plan_waits_until().is_some(),
             cause: session.cause().map(|cause| text::clip(&text::one_line(cause), 200).into()),
             diagnosed_at: session.diagnosed_at,
             ended_at: session.end.map(|(_, at)| at),
@@ -104,6 +116,15 @@ impl Summary {
             reopenings: session.reopenings,
             tokens: if session.end.is_some() { session.usage.tokens() } else { 0 },
         }
+    }
+
+    pub fn is_seen(&self, sees: &Sees<'_>) -> bool {
+        session::all_seen(&self.target, &self.team, sees)
+    }
+
+    /// For people: what it is on.
+    pub fn subject(&self) -> String {
+        session::subject(&self.target, &self.team)
     }
 
     pub fn key(&self) -> String {
@@ -187,7 +208,7 @@ pub async fn list(store: &dyn Store, filter: &Filter, sees: Option<&Sees<'_>>, p
         filter.state.is_none_or(|state| state == summary.state)
             && (filter.outcome.is_none() || filter.outcome == summary.outcome)
             && filter.origin.is_none_or(|origin| (origin == Origin::Task) == by.is_some())
-            && sees.is_none_or(|sees| sees(target))
+            && sees.is_none_or(|sees| summary.is_seen(sees))
             && words.are_in(text)
     };
     let is_plain = words.is_empty() && filter.outcome.is_none() && filter.origin.is_none() && sees.is_none();

@@ -70,6 +70,8 @@ pub struct Page {
 pub enum StoreError {
     #[error("another write came first")]
     Conflict,
+    #[error("another stanch is using it")]
+    InUse,
     #[error("the store is not available: {0}")]
     Unavailable(String),
     #[error("the store holds a record that cannot be read: {0}")]

@@ -18,7 +18,7 @@ const MAX_NOISY: usize = 10;
 const STEP: usize = 1000;
 
 /// For each of `groups`, the latest `most` sessions that have one of its outcomes, and ended [`LATELY`].
-/// A task that only got its answer is no news.
+/// A task that only got its answer is no news, and a lead speaks for its sub-agents.
 pub async fn lately<const N: usize>(
     store: &dyn Store,
     groups: [&[Outcome]; N],
@@ -35,7 +35,9 @@ pub async fn lately<const N: usize>(
         {
             let is_an_answer = |summary: &Summary| summary.by.is_some() && ended.outcome == Outcome::Diagnosed;
             let summary = DONE.get(store, &ended.key).await?;
-            found[group].extend(summary.filter(|summary| sees(&summary.target) && !is_an_answer(summary)));
+            found[group].extend(
+                summary.filter(|summary| summary.is_seen(sees) && !is_an_answer(summary) && summary.lead.is_none()),
+            );
         }
     }
     Ok(found)
@@ -100,7 +102,7 @@ pub async fn trends(store: &dyn Store, days: u16, sees: &Sees<'_>) -> Result<Tre
         && let Some((last, _)) = listed.last()
     {
         page.after = Some(last.clone());
-        for (_, summary) in listed.into_iter().filter(|(_, summary)| sees(&summary.target)) {
+        for (_, summary) in listed.into_iter().filter(|(_, summary)| summary.is_seen(sees)) {
             let Some(day) = by_day.get_mut(&date_of(summary.opened_at)) else { continue };
             (day.sessions, day.fixed, day.tokens) =
                 (day.sessions + 1, day.fixed + fixed(&summary), day.tokens + summary.tokens);

@@ -16,6 +16,7 @@ use jiff::Timestamp;
 pub use kubernetes::{Clusters, PodChoice};
 pub use mcp::Mcp;
 pub use probes::ProbeRun;
+pub use ssh::names_on_file;
 pub use telemetry::{Loki, Prometheus};
 
 use self::capture::Capture;

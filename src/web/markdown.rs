@@ -1,6 +1,6 @@
 //! A session as Markdown, for a post-mortem. Outside text is escaped or fenced, so it makes no link, image or tag.
 
-use super::timeline::{Content, Frame, Topic};
+use super::timeline::{Content, Frame, StandingStep, Topic};
 use crate::{
     catalog::Config,
     chat::{self, Card},
@@ -12,12 +12,15 @@ use crate::{
 pub fn of(session: &Session, frames: &[Frame], config: &Config) -> String {
     let card = Card::of(session, config);
     let facts = [
-        Some(format!("Target: {}", session.target)),
+        Some(format!(
+            "Target: {}",
+            if session.leads() { text::listed(session.team_targets()) } else { session.target.to_string() }
+        )),
         Some(format!("State: {}", card.status)),
         Some(format!("Opened: {}", text::utc(session.opened_at))),
         session.end.map(|(_, at)| format!("Lasted: {}", Period::between(session.opened_at, at).rounded())),
         session.model().map(|name| {
-            format!("Model: {name}, {}, {}", text::count(session.conversation.rounds(), "round"), session.usage)
+            format!("Model: {name}, {}, {}", text::count(session.conversation.rounds(), "round"), session.spent())
         }),
         Some(format!("Session: {}", session.id)),
     ];
@@ -35,7 +38,18 @@ pub fn of(session: &Session, frames: &[Frame], config: &Config) -> String {
             Content::Progress { about: Topic::Finding, text } => (format!("Finding: {text}"), None),
             Content::Progress { text, .. } => (text.clone(), None),
             Content::Thought { text } => (format!("The model: {text}"), None),
-            Content::ToolCall { .. } => continue,
+            Content::ToolCall { .. } | Content::PlanPause { .. } => continue,
+            Content::Plan { steps, .. } => {
+                ("The plan".into(), Some(Vec::from_iter(steps.iter().map(StandingStep::line)).join("\n")))
+            }
+            Content::PlanStep { of, step } => match step.news(*of) {
+                Some(news) => (news, None),
+                None => continue,
+            },
+            Content::Team { text, .. } => (text.clone(), None),
+            Content::Member { target, failed, text, .. } => {
+                (format!("{} {}", target.short(), if *failed { "failed" } else { "reports" }), Some(text.clone()))
+            }
             Content::ToolResult(step) => {
                 (format!("{} ({})", step.label, step.exit), Some(format!("$ {}\n{}", step.command, step.output)))
             }

@@ -9,7 +9,7 @@ mod markdown;
 mod metrics;
 mod sender;
 mod socket;
-mod timeline;
+pub mod timeline;
 pub mod tls;
 
 use std::sync::Arc;

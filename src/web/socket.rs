@@ -28,9 +28,9 @@ use super::{
 };
 use crate::{
     alert::Target,
-    engine::NewTask,
+    engine::{NewTask, Planning, Subject},
     period,
-    session::{ApprovalId, Decision, SessionId},
+    session::{ApprovalId, Decision, SessionId, Steer},
     store::{Log, Sequence},
     text,
 };
@@ -67,15 +67,21 @@ pub struct Opening {
 enum Request {
     Start {
         query: Words,
+        plan: Option<Planning>,
     },
     Continue {
         query: Words,
+        plan: Option<Planning>,
         session: Option<SessionId>,
     },
     Resume {
         session: SessionId,
         #[serde(default)]
         after: u64,
+    },
+    Steer {
+        pause: Option<u32>,
+        steer: Steer,
     },
     Confirm {
         approval: ApprovalId,
@@ -173,12 +179,11 @@ impl Connection {
         let (app, person) = (self.app.clone(), self.person.clone());
         let (engine, name) = (&app.engine, person.name());
         match request {
-            Request::Start { query } => {
+            Request::Start { query, plan } => {
                 let target =
                     self.target.clone().ok_or_else(|| ApiError::bad_request("to start a task, connect with `mode`"))?;
-                let session = engine
-                    .start_task(name, NewTask { target, container: self.container.clone(), text: query.0 })
-                    .await?;
+                let on = Subject::One { target, container: self.container.clone(), planning: plan };
+                let session = engine.start_task(name, NewTask { on, text: query.0 }).await?;
                 self.follow(&session.id, 0);
             }
             Request::Resume { session, after } => {
@@ -188,14 +193,18 @@ impl Connection {
                 }
                 self.follow(&session, after);
             }
-            Request::Continue { query, session } => {
+            Request::Continue { query, plan, session } => {
                 let id = session.or(self.session().cloned());
                 let id = id.ok_or_else(|| ApiError::bad_request("`start` or `resume` first, or give `session`"))?;
                 let (_, earlier) = replay(&app, &person, &id).await?;
-                engine.follow_up(&id, name, &query.0).await?;
+                engine.follow_up(&id, name, &query.0, plan).await?;
                 if self.session() != Some(&id) {
                     self.follow(&id, earlier.len() as u64);
                 }
+            }
+            Request::Steer { pause, steer } => {
+                let id = self.session().ok_or_else(|| ApiError::bad_request("`start` or `resume` first"))?;
+                engine.steer(id, name, pause, steer).await?;
             }
             Request::Confirm { approval } => drop(engine.decide(&approval, name, Decision::Approve).await?),
             Request::Reject { approval, reason } => {

@@ -2,17 +2,24 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
+    alert::Target,
     catalog::Catalog,
     chat::{self, Card},
     policy::Level,
-    session::{ApprovalId, Event, Exit, Gate, Outcome, Proposer, Record, Session, SessionId, Step, Task},
+    session::{
+        ApprovalId, Assignment, Event, Exit, Gate, Outcome, PlanStep, Proposer, Record, Session, SessionId, Steer,
+        Step, StepState, Task, Way, Word,
+    },
     text,
 };
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+/// Tools whose calls are shown by what comes of them.
+const OWN_FRAMES: [&str; 3] = ["report", "plan", "delegate"];
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Frame {
     pub session: SessionId,
     /// From 1, with no gap. A frame keeps its number for as long as the daemon is of one version.
@@ -23,7 +30,7 @@ pub struct Frame {
     pub content: Content,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Content {
     Progress {
@@ -50,13 +57,56 @@ pub enum Content {
         /// False when it is replayed after the decision.
         pending: bool,
     },
+    /// The whole plan, whenever it is written or reshaped.
+    Plan {
+        steps: Vec<StandingStep>,
+        /// The one that the model was given as a guide.
+        playbook: Option<String>,
+    },
+    /// One of its steps has begun or ended.
+    PlanStep {
+        of: usize,
+        #[serde(flatten)]
+        step: StandingStep,
+    },
+    /// The plan waits for a person.
+    PlanPause {
+        pause: u32,
+        /// The steps that have just run, and those that would run next.
+        after: Vec<usize>,
+        next: Vec<usize>,
+        /// False when it is replayed after the answer.
+        pending: bool,
+    },
+    /// A lead has briefed its sub-agents.
+    Team {
+        text: String,
+        members: Vec<Assignment>,
+    },
+    /// What one of them came to.
+    Member {
+        member: SessionId,
+        target: Target,
+        failed: bool,
+        text: String,
+    },
     Done {
         outcome: Outcome,
         answer: Option<String>,
+        /// False when it is replayed after the session has gone on.
+        last: bool,
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StandingStep {
+    pub number: usize,
+    pub state: StepState,
+    #[serde(flatten)]
+    pub step: PlanStep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     Alert,
@@ -69,7 +119,7 @@ pub enum Topic {
     Note,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StepResult {
     /// That of its `tool_call`, if the model made it.
     pub call: Option<String>,
@@ -95,6 +145,24 @@ pub struct Timeline {
     proposing_call: Option<String>,
 }
 
+impl StandingStep {
+    /// Such as `2. Reload it (after 1; a change)`.
+    pub fn line(&self) -> String {
+        let remarks = if self.state == StepState::Pending { self.step.remarks() } else { Some(self.state.to_string()) };
+        format!("{}. {}{}", self.number, self.step.text, remarks.map(|words| format!(" ({words})")).unwrap_or_default())
+    }
+
+    /// Such as `step 2/5: Reload it`. One that ends as it should, or is to be tried again, needs no line.
+    pub fn news(&self, of: usize) -> Option<String> {
+        let place = chat::place(&[self.number], of);
+        match self.state {
+            StepState::Running => Some(format!("{place}: {}", self.step.text)),
+            StepState::Failed | StepState::Skipped => Some(format!("{place} {}", self.state)),
+            StepState::Pending | StepState::Done | StepState::Answered => None,
+        }
+    }
+}
+
 impl Timeline {
     pub fn new(id: &SessionId) -> Self {
         Self { id: id.clone(), session: None, count: 0, proposing_call: None }
@@ -117,10 +185,15 @@ impl Timeline {
                 frames.push(Frame { session: self.id.clone(), seq: self.count, at: record.at, content });
             }
         }
-        let waiting = self.session.as_ref().and_then(Session::pending_approval).map(|change| change.number);
-        for frame in &mut frames {
-            if let Content::Confirm { approval, pending, .. } = &mut frame.content {
-                *pending = waiting == Some(approval.change);
+        let Some(session) = &self.session else { return frames };
+        let (waiting, mut is_paused) =
+            (session.pending_approval().map(|change| change.number), session.plan_waits_until().is_some());
+        for Frame { content, at, .. } in frames.iter_mut().rev() {
+            match content {
+                Content::Confirm { approval, pending, .. } => *pending = waiting == Some(approval.change),
+                Content::PlanPause { pending, .. } => *pending = std::mem::take(&mut is_paused),
+                Content::Done { last, .. } => *last = session.end.is_some_and(|(_, ended)| ended == *at),
+                _ => {}
             }
         }
         frames
@@ -139,13 +212,22 @@ impl Timeline {
                 if let Proposer::Model { call } = proposal.by { Some(call_id(session, call)) } else { None };
         }
         let mut contents = before(session, &record.event, self.proposing_call.clone(), catalog);
+        let was_paused = session.plan_waits_until().is_some();
         session.apply(record);
+        contents.extend(of_plan(session, &record.event));
         contents.extend(match &record.event {
             Event::Proposed(proposal) if proposal.gate == Gate::Approval => confirm(session),
             Event::AutonomyWithdrawn { .. } => confirm(session),
             Event::Finished { outcome } => {
                 let answer = session.conversation.answer.as_deref().map(shown);
-                Some(Content::Done { outcome: *outcome, answer: answer.or(Card::of(session, &catalog.config).cause) })
+                let answer = answer.or(Card::of(session, &catalog.config).cause);
+                Some(Content::Done { outcome: *outcome, answer, last: true })
+            }
+            _ if let Some(plan) =
+                session.plan.as_ref().filter(|_| !was_paused && session.plan_waits_until().is_some()) =>
+            {
+                let (after, next) = (plan.latest().into(), plan.next_steps());
+                Some(Content::PlanPause { pause: session.plan_pauses, after, next, pending: true })
             }
             _ => None,
         });
@@ -171,22 +253,44 @@ fn before(session: &Session, event: &Event, proposing_call: Option<String>, cata
         chat::notes(session, event).into_iter().map(content).collect()
     };
     match event {
-        Event::ModelAnswered { turn, .. } if turn.is_an_answer() => vec![progress(Topic::Answer, &turn.text)],
+        Event::ModelAnswered { turn, .. } if turn.is_an_answer() && !session.is_midway() => {
+            vec![progress(Topic::Answer, &turn.text)]
+        }
         Event::ModelAnswered { turn, .. } => {
             let thought = (!turn.text.is_empty()).then(|| Content::Thought { text: shown(&turn.text) });
-            let calls = turn.calls.iter().enumerate().filter(|(_, call)| call.name != "report").map(|(index, call)| {
-                Content::ToolCall {
-                    call: format!("{}.{index}", session.conversation.rounds() + 1),
-                    tool: shown(&text::clip(&catalog.redactor.redact(&call.name), 80)),
-                    arguments: shown(&text::clip(&catalog.redactor.redact(&call.arguments), 4000)),
-                }
-            });
+            let calls =
+                turn.calls.iter().enumerate().filter(|(_, call)| !OWN_FRAMES.contains(&call.name.as_str())).map(
+                    |(index, call)| Content::ToolCall {
+                        call: format!("{}.{index}", session.conversation.rounds() + 1),
+                        tool: shown(&text::clip(&catalog.redactor.redact(&call.name), 80)),
+                        arguments: shown(&text::clip(&catalog.redactor.redact(&call.arguments), 4000)),
+                    },
+                );
             thought.into_iter().chain(calls).collect()
         }
         Event::Read { call, .. } => notes(Topic::Note, Level::Allow, of_call(call)),
         Event::Repeated { call, step } => Vec::from_iter(
             session.steps.get(*step).map(|step| result(of_call(call), "Not run again", Level::Allow, step)),
         ),
+        Event::CallRefused { what, .. } if what == "plan" && session.is_planning() => Vec::new(),
+        Event::Planned { .. } | Event::StepsBegun { .. } | Event::StepsEnded { .. } => Vec::new(),
+        Event::Delegated { assignments, .. } => {
+            let brief = |own: &Assignment| Assignment { brief: shown(&own.brief), ..own.clone() };
+            let team =
+                |note: chat::Note| Content::Team { text: note.text, members: assignments.iter().map(brief).collect() };
+            chat::notes(session, event).into_iter().map(team).collect()
+        }
+        Event::HeardFrom { member, word: word @ (Word::Answered(words) | Word::Failed(words)), .. } => {
+            Vec::from_iter(session.team.member(member).map(|Assignment { target, .. }| Content::Member {
+                member: member.clone(),
+                target: target.clone(),
+                failed: matches!(word, Word::Failed(_)),
+                text: shown(words),
+            }))
+        }
+        Event::PlanSteered { by, steer: Steer::GoOn | Steer::RunAll, .. } => {
+            vec![progress(Topic::Decision, &format!("{by} lets the plan go on."))]
+        }
         Event::CallRefused { call, what, reason } => {
             vec![result(of_call(call), "", Level::Deny, &Step::without_result(what, Exit::Refused(reason.clone())))]
         }
@@ -200,11 +304,35 @@ fn before(session: &Session, event: &Event, proposing_call: Option<String>, cata
         Event::AlertJoined { .. } | Event::Reopened { .. } | Event::AlertResolved { .. } => {
             notes(Topic::Alert, Level::Allow, None)
         }
-        Event::Approved { .. } | Event::ChangeEnded { .. } | Event::Cancelled { .. } => {
+        Event::Approved { .. } | Event::ChangeEnded { .. } | Event::Cancelled { .. } | Event::PlanSteered { .. } => {
             notes(Topic::Decision, Level::Allow, None)
         }
         _ => notes(Topic::Note, Level::Allow, None),
     }
+}
+
+/// `session` is the state just after `event`.
+fn of_plan(session: &Session, event: &Event) -> Vec<Content> {
+    let Some(plan) = &session.plan else { return Vec::new() };
+    let steps = plan.steps().map(|(number, step, state)| StandingStep {
+        number,
+        state,
+        step: PlanStep { text: shown(&step.text), ..step.clone() },
+    });
+    let numbers: Vec<_> = match event {
+        Event::Planned { .. } => {
+            let playbook = match session.task.as_ref().map(|task| &task.way) {
+                Some(Way::Planned { guide: Some(guide), .. }) => Some(shown(&guide.playbook)),
+                _ => None,
+            };
+            return vec![Content::Plan { steps: steps.collect(), playbook }];
+        }
+        Event::StepsBegun { steps } => steps.clone(),
+        Event::StepsEnded { steps } => steps.iter().map(|(number, _)| *number).collect(),
+        _ => Vec::new(),
+    };
+    let of = plan.steps().count();
+    steps.filter(|step| numbers.contains(&step.number)).map(|step| Content::PlanStep { of, step }).collect()
 }
 
 /// The model's own ids are outside text, and need not differ.

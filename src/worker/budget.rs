@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     catalog::config::Limits,
     metrics::METRICS,
-    session::Usage,
+    session::{Session, Usage},
     store::{Result, Store, Table},
 };
 
@@ -52,10 +52,16 @@ pub async fn spend(store: &dyn Store, usage: &Usage) -> Result<()> {
     SPENT.update(store, KEY, add).await
 }
 
-pub fn standing(limits: &Limits, session: &Usage, day: &Usage) -> Standing {
+/// Of one session's budget, by whichever limit is nearer.
+pub fn share_left(limits: &Limits, spent: &Usage) -> f64 {
+    let of_cost = spent.cost.zip(limits.cost_per_session).map_or(0.0, |(cost, limit)| cost / limit);
+    (1.0 - of_cost.max(spent.tokens() as f64 / limits.tokens_per_session.get() as f64)).max(0.0)
+}
+
+pub fn standing(limits: &Limits, session: &Session, day: &Usage) -> Standing {
+    let (share, session) = (session.share_of_budget(), &session.spent());
     let tokens = |usage: &Usage, limit: u64| Some((usage.tokens() as f64, limit as f64));
     let cost = |usage: &Usage, limit: Option<f64>| usage.cost.zip(limit);
-    let words = |limit: f64, key: &str, how: &str| format!("its budget of {limit} is {how} (`limits.{key}`)");
     let of_session = [
         (tokens(session, limits.tokens_per_session.get()), "tokens_per_session"),
         (cost(session, limits.cost_per_session), "cost_per_session"),
@@ -64,14 +70,17 @@ pub fn standing(limits: &Limits, session: &Usage, day: &Usage) -> Standing {
         (tokens(day, limits.tokens_per_day.get()), "tokens_per_day"),
         (cost(day, limits.cost_per_day), "cost_per_day"),
     ];
-    let past = |share: f64, (figures, key): &(Option<(f64, f64)>, &'static str)| {
-        figures.filter(|(used, limit)| *used >= share * limit).map(|(_, limit)| (limit, *key))
+    let past = |budgets: &[(Option<(f64, f64)>, &str)], share: f64, mark: f64| {
+        let is_past = |(used, limit): &(f64, f64)| *used >= mark * share * limit;
+        let ((_, limit), key) = budgets.iter().find_map(|(figures, key)| Some((figures.filter(is_past)?, key)))?;
+        let (whose, how) = (
+            if share < 1.0 { "its share of the team's" } else { "its" },
+            if mark < 1.0 { "nearly spent" } else { "spent" },
+        );
+        Some(format!("{whose} budget of {limit} is {how} (`limits.{key}`)"))
     };
-    if let Some((limit, key)) = of_day.iter().chain(&of_session).find_map(|budget| past(1.0, budget)) {
-        Standing::Spent(words(limit, key, "spent"))
-    } else if let Some((limit, key)) = of_session.iter().find_map(|budget| past(NEARLY, budget)) {
-        Standing::Nearly(words(limit, key, "nearly spent"))
-    } else {
-        Standing::Within
+    match past(&of_day, 1.0, 1.0).or_else(|| past(&of_session, share, 1.0)) {
+        Some(reason) => Standing::Spent(reason),
+        None => past(&of_session, share, NEARLY).map_or(Standing::Within, Standing::Nearly),
     }
 }

@@ -9,14 +9,14 @@ use std::{
 
 use futures_util::FutureExt;
 use jiff::Timestamp;
-use tokio::task::JoinSet;
+use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{RETRY, Workers};
 use crate::{
     metrics::Failure,
     period::Period,
     session::{Effect, SessionId},
-    store::{Log, Result, Sequence, index},
+    store::{Log, Sequence, index},
 };
 
 const BATCH: usize = 1024;
@@ -26,6 +26,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 pub struct Dispatcher {
     workers: Arc<Workers>,
     position: Sequence,
+    sent: mpsc::UnboundedReceiver<Vec<SessionId>>,
     tasks: JoinSet<(SessionId, Effect)>,
     in_flight: HashSet<(SessionId, Effect)>,
     timers: Timers,
@@ -59,13 +60,11 @@ impl Timers {
 }
 
 impl Dispatcher {
-    /// `position` is where the index stood when it listed the open sessions.
-    pub async fn resume(workers: Workers, position: Sequence) -> Result<Self> {
-        let mut timers = Timers::default();
-        for open in index::open_sessions(&*workers.store).await? {
-            timers.set(&open.id, Some(open.opened_at.min(Timestamp::now())));
-        }
-        Ok(Self { workers: Arc::new(workers), position, tasks: JoinSet::new(), in_flight: HashSet::new(), timers })
+    /// It follows the journals from `position`. Sessions that were open by then must be sent to it.
+    pub fn new(workers: Workers, position: Sequence) -> (Self, mpsc::UnboundedSender<Vec<SessionId>>) {
+        let ((sender, sent), workers) = (mpsc::unbounded_channel(), Arc::new(workers));
+        let (tasks, in_flight, timers) = Default::default();
+        (Self { workers, position, sent, tasks, in_flight, timers }, sender)
     }
 
     /// Returns when the daemon is stopping and every running change has finished.
@@ -85,6 +84,7 @@ impl Dispatcher {
                     }
                     changed
                 }
+                Some(sent) = self.sent.recv() => sent,
                 Some(Ok(finished)) = self.tasks.join_next() => {
                     self.in_flight.remove(&finished);
                     vec![finished.0]

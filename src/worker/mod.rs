@@ -13,6 +13,7 @@ mod limits;
 mod probe;
 mod reason;
 mod target_lock;
+mod team;
 mod turns;
 
 use std::{sync::Arc, time::Duration};
@@ -82,7 +83,7 @@ impl Workers {
     async fn run(&self, id: &SessionId, effect: Effect, lane: &Lane) -> Result<()> {
         let pools = &*self.pools;
         let (rate, pool) = match effect {
-            Effect::Conclude | Effect::Release { .. } => (None, None),
+            Effect::Conclude | Effect::Muster | Effect::Release { .. } => (None, None),
             Effect::Start { .. } => (Some(&pools.new_sessions), None),
             Effect::AskModel { .. } => (Some(&pools.model_requests), Some(&pools.thinkers)),
             Effect::Probe { .. } | Effect::Chart | Effect::AnswerCalls { .. } | Effect::Check { .. } => {
@@ -120,14 +121,8 @@ impl Workers {
 
     async fn perform(&self, session: &Session, effect: Effect) -> Result<()> {
         match effect {
-            Effect::Conclude => {
-                // So that alerts which came together share a session, however quickly the first is dealt with.
-                if matches!(session.conclusion(Timestamp::now()), Some(Event::Finished { outcome }) if outcome != Outcome::Resolved)
-                {
-                    self.inbox.routed().await;
-                }
-                self.sessions.update(&session.id, Session::conclusion).await.map(drop)
-            }
+            Effect::Conclude => self.conclude(session).await,
+            Effect::Muster => self.muster(session).await,
             Effect::Start { .. } => {
                 self.record(session, effect, Event::Started(self.loaded.start(session))).await.map(drop)
             }
@@ -140,6 +135,21 @@ impl Workers {
             Effect::Check { change } => self.check(session, change).await,
             Effect::Undo { change } => self.undo(session, change).await,
         }
+    }
+
+    async fn conclude(&self, session: &Session) -> Result<()> {
+        let is_the_end = |event: &Event| matches!(event, Event::Finished { .. });
+        let next = session.conclusion(Timestamp::now());
+        if let Some(Event::Finished { outcome }) = &next {
+            // So that alerts which came together share a session, however quickly the first is dealt with.
+            if *outcome != Outcome::Resolved {
+                self.inbox.routed().await;
+            }
+            self.report_to_lead(session).await?;
+        }
+        let may_end = next.as_ref().is_some_and(is_the_end);
+        let conclusion = |latest: &Session, now| latest.conclusion(now).filter(|event| may_end || !is_the_end(event));
+        self.sessions.update(&session.id, conclusion).await.map(drop)
     }
 
     /// A chart is a courtesy, so a failure only leaves it out.

@@ -47,12 +47,11 @@ impl Workers {
         if self.catalog.withholds(&session.target, Reader::Model) {
             return stopped("this target's output is kept from it (`withhold`)", false);
         }
-        let last_turn =
-            match budget::standing(&config.limits, &session.usage, &budget::spent_today(&*self.store).await?) {
-                Standing::Spent(reason) => return stopped(&reason, conversation.rounds() > 0),
-                Standing::Nearly(reason) => Some(reason),
-                Standing::Within => session.reason_to_wind_up(&config.limits, Timestamp::now()),
-            };
+        let last_turn = match budget::standing(&config.limits, session, &budget::spent_today(&*self.store).await?) {
+            Standing::Spent(reason) => return stopped(&reason, conversation.rounds() > 0),
+            Standing::Nearly(reason) => Some(reason),
+            Standing::Within => session.reason_to_wind_up(&config.limits, Timestamp::now()),
+        };
         let opening = match conversation.opening() {
             Some(opening) => opening.clone(),
             None => Arc::new(session.opening(
@@ -65,8 +64,8 @@ impl Workers {
         let afresh = |reason: &str| Ok(fresh_transcript(name, model, &request, reason.into(), Usage::default()));
         if request.opening.model != model.identity() {
             return afresh("the config now has another model under its name");
-        } else if session.has_tools_beyond_its_asker() {
-            return afresh("the person who asks may see only some targets");
+        } else if let Some(reason) = session.has_the_wrong_tools() {
+            return afresh(reason);
         } else if !request.history.is_empty()
             && request.estimated_tokens() > u64::from(model.config.context.get()) * FULL / 100
         {

@@ -38,4 +38,5 @@ mod slack;
 mod ssh_access;
 mod store;
 mod storms;
+mod terminal;
 mod time;

@@ -6,6 +6,7 @@
 // Each test crate uses a different part.
 #![allow(dead_code)]
 
+pub mod agent;
 pub mod browser;
 pub mod cluster;
 pub mod daemon;
@@ -20,4 +21,5 @@ pub mod programs;
 pub mod relay;
 mod server;
 pub mod slack;
+pub mod terminal;
 pub mod wait;

@@ -132,7 +132,7 @@ impl SledStore {
         let folder = data_dir.join("sled");
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
         let lock = File::create(data_dir.join("lock"))?;
-        lock.try_lock().map_err(|_| StoreError::Unavailable("another stanch is using it".into()))?;
+        lock.try_lock().map_err(|_| StoreError::InUse)?;
         let database = RwLock::new(Ok(Database::open(&folder)?));
         let shared = Arc::new(Shared { folder, database, heads: Log::ALL.map(|_| watch::Sender::new(0)), _lock: lock });
         shared.publish_heads()?;

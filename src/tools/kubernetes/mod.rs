@@ -49,7 +49,7 @@ const PREPARE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A kubeconfig is read again this often, so that a renewed token needs no restart.
 const CLIENT_LIFETIME: Duration = Duration::from_secs(60);
 
-#[derive(Debug, serde::Serialize, schemars::JsonSchema)]
+#[derive(Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub struct PodChoice {
     pub name: String,
     pub ready: bool,

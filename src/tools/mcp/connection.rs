@@ -141,7 +141,8 @@ async fn over_stdio(config: &McpServer) -> anyhow::Result<RunningService<RoleCli
     let [program, arguments @ ..] = config.command.as_slice() else { bail!("it has no command") };
     let mut command = local::bare_command(program);
     command.args(arguments).current_dir(std::path::absolute(config.folder.join("."))?).kill_on_drop(true);
-    command.envs(config.env.iter().map(|(name, value)| (name, value.expose())));
+    // Ctrl-C in a terminal must not end it in the middle of a change.
+    command.process_group(0).envs(config.env.iter().map(|(name, value)| (name, value.expose())));
     let started = TokioChildProcess::builder(command).stderr(Stdio::piped()).max_line_length(MAX_MESSAGE_BYTES).spawn();
     let (process, log) = started.map_err(|error| anyhow!("`{program}` cannot be started: {error}"))?;
     let log = tokio::spawn(start_of(log));

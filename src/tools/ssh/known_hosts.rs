@@ -66,6 +66,14 @@ pub fn name_on_file(address: &HostName, port: u16) -> String {
     if port == SSH_PORT.get() { address.to_string() } else { format!("[{address}]:{port}") }
 }
 
+/// The first name of each line that has a host's own key. The others are the same host again.
+pub fn names_on_file(file: &str) -> impl Iterator<Item = &str> {
+    let first_names =
+        file.lines().filter_map(|line| line.trim_start_matches('\u{feff}').trim().split([' ', '\t', ',']).next());
+    let named = first_names.filter(|name| !name.starts_with(['#', '@', '|']));
+    named.map(|name| name.strip_prefix('[').and_then(|rest| rest.split_once("]:")).map_or(name, |(host, _)| host))
+}
+
 impl KnownHost {
     pub fn new(address: HostName, port: u16) -> Self {
         let name = name_on_file(&address, port);

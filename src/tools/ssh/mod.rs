@@ -18,6 +18,8 @@ use std::{
 pub use hop::user;
 use tokio::time::{Instant, timeout};
 
+pub use known_hosts::names_on_file;
+
 use self::{
     hop::Route,
     link::{CHANNELS_PER_HOST, Link},

@@ -4,40 +4,59 @@ use std::collections::BTreeSet;
 
 use axum::{Json, extract::State, http::StatusCode};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Answer, Id, List};
+use super::{Answer, Done, Id, List, Params};
 use crate::{
     alert::{HostName, Target},
     catalog::Role,
-    store::{Page, index},
     tools::PodChoice,
     web::{ApiError, Shared, auth::Person},
 };
 
-const RECENT_SESSIONS: usize = 500;
-
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Me {
-    name: String,
+    pub name: String,
     role: Role,
     /// Whether they may see only some hosts and namespaces.
     confined: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Inventory {
-    /// Those that the config names, and those of recent sessions.
+    /// Those that the config or its `known_hosts` names, and those of recent sessions.
     pub hosts: BTreeSet<String>,
     /// The config's globs and ranges. A confined person is shown none.
     pub patterns: Vec<String>,
     pub clusters: Vec<ClusterChoice>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ClusterChoice {
     pub name: String,
     pub namespaces: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Wanted {
+    target: Target,
+}
+
+impl Inventory {
+    /// If there is nothing else that a task could be for.
+    pub fn only_host(&self) -> Option<&str> {
+        let is_alone = self.hosts.len() == 1 && self.patterns.is_empty() && self.clusters.is_empty();
+        self.hosts.first().filter(|_| is_alone).map(String::as_str)
+    }
+}
+
+pub(super) async fn check(
+    State(app): Shared,
+    person: Person,
+    Params(Wanted { target }): Params<Wanted>,
+) -> Answer<Done> {
+    app.engine.require_workable(person.name(), &target).await?;
+    Ok(Json(Done {}))
 }
 
 pub(super) async fn me(person: Person) -> Json<Me> {
@@ -45,20 +64,16 @@ pub(super) async fn me(person: Person) -> Json<Me> {
 }
 
 pub(in crate::web) async fn list(State(app): Shared, person: Person) -> Answer<Inventory> {
-    let (config, page) = (&person.catalog.config, Page { after: None, descending: true, limit: RECENT_SESSIONS });
-    let (names, patterns): (Vec<_>, Vec<_>) =
-        config.hosts.iter().flat_map(|host| &host.patterns).partition(|pattern| HostName::new(pattern).is_some());
-    let recent = index::list(&*app.engine.store, &index::Filter::default(), None, &page).await?.items;
-    let hosts = (names.into_iter().filter_map(|name| HostName::new(name)).map(Target::Host))
-        .chain(recent.into_iter().map(|(_, summary)| summary.target))
-        .filter(|target| person.sees(target) && person.catalog.site(target).is_ok());
+    let config = &person.catalog.config;
+    let patterns =
+        config.hosts.iter().flat_map(|host| &host.patterns).filter(|pattern| HostName::new(pattern).is_none());
     let clusters = config.clusters.iter().map(|cluster| {
         let seen = cluster.namespaces.iter().filter(|name| config.sees_namespace(person.name(), &cluster.name, name));
         ClusterChoice { name: cluster.name.clone(), namespaces: seen.cloned().collect() }
     });
     Ok(Json(Inventory {
-        hosts: hosts.filter_map(|target| target.host().map(ToString::to_string)).collect(),
-        patterns: patterns.into_iter().filter(|_| !person.is_confined()).cloned().collect(),
+        hosts: app.engine.hosts_of(person.name()).await?,
+        patterns: patterns.filter(|_| !person.is_confined()).cloned().collect(),
         clusters: clusters.filter(|cluster| !cluster.namespaces.is_empty()).collect(),
     }))
 }

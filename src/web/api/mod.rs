@@ -20,8 +20,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use approvals::{Approval, Rejection};
+pub use inventory::{Inventory, Me};
 pub(super) use routes::router;
-pub use sessions::SessionDetail;
+pub use sessions::{FollowUp, SessionDetail, TaskRequest, Words};
 
 use super::{ApiError, intake::read_body};
 use crate::store::{Found, Page};

@@ -59,8 +59,11 @@ pub(in crate::web) async fn now(State(app): Shared, person: Person) -> Answer<No
     use Outcome::{Diagnosed, Expired, Failed, Fixed, NotFixed, Undone, Unverified};
     app.engine.settled().await;
     let (store, config) = (&*app.engine.store, &person.catalog.config);
-    let open: Vec<_> =
-        index::open_sessions(store).await?.into_iter().filter(|open| person.sees(&open.target)).collect();
+    let open: Vec<_> = index::open_sessions(store)
+        .await?
+        .into_iter()
+        .filter(|open| open.is_seen(&|target| person.sees(target)))
+        .collect();
     let count = open.len();
     // The oldest first, since they are the first to expire.
     let (all_waiting, mut running): (Vec<_>, Vec<_>) =

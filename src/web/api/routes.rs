@@ -8,17 +8,17 @@ use serde_json::{Map, Value};
 use super::{
     Approval, Done, List, ListQuery, Rejection, SessionDetail, alerts, approvals,
     control::{self, PauseRequest, ResumeRequest},
-    inventory::{self, Inventory, Me},
+    inventory::{self, Inventory, Me, Wanted},
     noise::{self, SilenceRequest, StartRequest},
     openapi::{self, Route},
     overview::{self, Now, Span},
     rules::{self, RuleSummary, Trial},
-    sessions::{self, FollowUp, TaskRequest},
+    sessions::{self, AtPause, FollowUp, TaskRequest},
 };
 use crate::{
     catalog::Role::{Admin, Approver, Operator},
     engine::Started,
-    session::Silence,
+    session::{Silence, Steer},
     store::{
         self, Output,
         alerts::AlertRecord,
@@ -69,6 +69,8 @@ fn all() -> Vec<Route> {
         Route::new::<Output, _>(&get, "/api/outputs/{key}", sessions::output, "All that was kept of a step's output"),
         Route::new::<Summary, _>(&post, "/api/sessions/{id}/continue", sessions::follow_up, "Ask a follow-up")
             .body::<FollowUp>().role(Operator),
+        Route::new::<Summary, _>(&post, "/api/sessions/{id}/plan", sessions::steer, "Answer a plan that waits. It approves no change")
+            .query::<AtPause>().body::<Steer>().role(Operator),
         Route::new::<Summary, _>(&post, "/api/sessions/{id}/cancel", sessions::cancel, "Cancel it. A running change is not interrupted")
             .role(Operator),
         Route::new::<Silence, _>(&post, "/api/sessions/{id}/silence", noise::silence, "Silence its alerts")
@@ -95,6 +97,8 @@ fn all() -> Vec<Route> {
             .query::<ListQuery>().query::<audit::Filter>(),
 
         Route::new::<Inventory, _>(&get, "/api/inventory", inventory::list, "The hosts and namespaces that a task can be for"),
+        Route::new::<Done, _>(&get, "/api/inventory/check", inventory::check, "Whether a task could start on a target, or why not")
+            .query::<Wanted>().role(Operator),
         Route::new::<List<PodChoice>, _>(&get, "/api/inventory/{cluster}/{namespace}/pods", inventory::pods, "A namespace's pods")
             .role(Operator),
         Route::new::<Map<String, Value>, _>(&get, "/api/openapi.json", document, "This document"),

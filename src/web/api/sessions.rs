@@ -16,8 +16,8 @@ use super::{Answer, Done, Id, List, ListQuery, Params, Payload};
 use crate::{
     alert::Target,
     chat::{self, Card},
-    engine::{MAX_WORDS, NewTask},
-    session::{Event, Record, Session, SessionId, Usage},
+    engine::{MAX_WORDS, NewTask, Planning, Subject},
+    session::{Event, Record, Session, SessionId, Steer, Usage},
     store::{
         OUTPUTS, Output,
         index::{self, Filter, Summary},
@@ -37,6 +37,7 @@ pub struct SessionDetail {
     /// The name in the config of the model at work.
     pub model: Option<String>,
     pub rounds: usize,
+    /// With that of its sub-agents.
     pub usage: Usage,
     /// What chat shows.
     pub card: Card,
@@ -45,24 +46,34 @@ pub struct SessionDetail {
     pub events: Vec<Record>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TaskRequest {
     /// Such as `host/web-1` or `pod/shop/web-0`.
-    target: Target,
+    pub target: Option<Target>,
     /// Of that pod.
-    container: Option<String>,
-    query: Words,
+    pub container: Option<String>,
+    /// In place of `target`: a sub-agent reads each of these, and a lead merges their reports.
+    pub team: Option<Vec<Target>>,
+    pub plan: Option<Planning>,
+    pub query: Words,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FollowUp {
+    pub plan: Option<Planning>,
+    pub query: Words,
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FollowUp {
-    query: Words,
+pub struct AtPause {
+    /// That of the `plan_pause` frame which is answered. If the plan has gone on since, nothing is done.
+    pause: Option<u32>,
 }
 
 /// What a person asks. It is refused if it is too long, since half of an instruction may mean something else.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(extend("minLength" = 1, "maxLength" = MAX_WORDS))]
 pub struct Words(pub String);
@@ -125,7 +136,7 @@ pub(super) async fn one(State(app): Shared, person: Person, Id(id): Id<SessionId
         summary: Summary::of(&session),
         model: session.model().map(Into::into),
         rounds: session.conversation.rounds(),
-        usage: session.usage,
+        usage: session.spent(),
         card: Card::of(&session, &person.catalog.config),
         events,
     }))
@@ -168,8 +179,12 @@ fn summary(session: Arc<Session>) -> Json<Summary> {
 }
 
 pub(super) async fn start(State(app): Shared, person: Person, Payload(task): Payload<TaskRequest>) -> Answer<Summary> {
-    let task = NewTask { target: task.target, container: task.container, text: task.query.0 };
-    Ok(summary(app.engine.start_task(person.name(), task).await?))
+    let on = match (task.target, task.team) {
+        (Some(target), None) => Subject::One { target, container: task.container, planning: task.plan },
+        (None, Some(team)) if task.plan.is_none() && task.container.is_none() => Subject::Team(team),
+        _ => return Err(ApiError::bad_request("give either `target`, or `team` with no `plan` or `container`")),
+    };
+    Ok(summary(app.engine.start_task(person.name(), NewTask { on, text: task.query.0 }).await?))
 }
 
 pub(super) async fn follow_up(
@@ -178,7 +193,17 @@ pub(super) async fn follow_up(
     Id(id): Id<SessionId>,
     Payload(more): Payload<FollowUp>,
 ) -> Answer<Summary> {
-    Ok(summary(app.engine.follow_up(&id, person.name(), &more.query.0).await?))
+    Ok(summary(app.engine.follow_up(&id, person.name(), &more.query.0, more.plan).await?))
+}
+
+pub(super) async fn steer(
+    State(app): Shared,
+    person: Person,
+    Id(id): Id<SessionId>,
+    Params(AtPause { pause }): Params<AtPause>,
+    Payload(steer): Payload<Steer>,
+) -> Answer<Summary> {
+    Ok(summary(app.engine.steer(&id, person.name(), pause, steer).await?))
 }
 
 pub(super) async fn cancel(State(app): Shared, person: Person, Id(id): Id<SessionId>) -> Answer<Summary> {

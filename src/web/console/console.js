@@ -197,9 +197,9 @@ async function send(form) {
   const fields = Object.fromEntries(Array.from(new FormData(form)).filter(([, value]) => value !== ""));
   const { post, delete: remove, then } = form.dataset;
   if (form.id === "task") {
-    const { mode, host, cluster, namespace, pod, container, query } = fields;
+    const { mode, host, cluster, namespace, pod, container, plan, query } = fields;
     const target = mode === "host" ? `host/${String(host).trim()}` : `pod/${namespace}/${pod}@${cluster}`;
-    return location.assign(address(`sessions/${(await api("api/sessions", posting({ target, container, query }))).id}`));
+    return location.assign(address(`sessions/${(await api("api/sessions", posting({ target, container, plan, query }))).id}`));
   } else if (form.id === "trial") {
     const result = (await fetchPage(location.href, posting(fields))).getElementById("tried");
     return all("#tried").forEach((tried) => tried.replaceChildren(...(result?.childNodes ?? [])));
@@ -353,7 +353,7 @@ addEventListener("DOMContentLoaded", () => {
   const task = document.getElementById("task");
   if (task instanceof HTMLFormElement) pickTarget(task);
   // Not every change of state has a frame.
-  const isLive = () => document.querySelector("[data-poll], #activity .working, #conclusion .asks");
+  const isLive = () => document.querySelector("[data-poll], #activity .working, #conclusion .asks, .steering");
   setInterval(() => isLive() && !document.hidden && refresh(), POLL_MS);
   document.addEventListener("visibilitychange", () => isLive() && !document.hidden && refresh());
 });

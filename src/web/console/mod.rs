@@ -5,6 +5,7 @@ mod layout;
 mod lists;
 mod now;
 mod parts;
+mod progress;
 mod rules;
 mod session;
 mod task;

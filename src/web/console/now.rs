@@ -53,7 +53,7 @@ fn content(now: &Now, person: &Person) -> Markup {
                     }
                 }
                 (group("running", "Running", "", &now.running, Some("Nothing is running.")))
-                (group("waiting", "Waiting for others", "another approver, or the end of a pause", &now.waiting, None))
+                (group("waiting", "Waiting for others", "another approver, the end of a pause, or a word on a plan", &now.waiting, None))
                 div #unlisted data-live {
                     @if unlisted > 0 { p.more { a href="history" { (parts::number(unlisted as u64)) " more are open" } } }
                 }

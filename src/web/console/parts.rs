@@ -63,6 +63,7 @@ fn standing(summary: &Summary) -> Markup {
         (Some(Outcome::Resolved), _) => badge(Tone::Quiet, "resolved"),
         (Some(outcome), _) => badge(tone_of(outcome), chat::outcome_words(outcome)),
         (None, _) if summary.approval.is_some() => badge(Tone::NeedsYou, "to approve"),
+        (None, _) if summary.plan_waits => badge(Tone::NeedsYou, "plan waits"),
         (None, State::Waiting) => badge(Tone::Working, "held"),
         (None, state) => badge(Tone::Working, state.as_str()),
     }
@@ -80,7 +81,7 @@ pub fn sessions(summaries: &[Summary]) -> Markup {
                             @if let Some(cause) = &summary.cause { span.dim { (text::visible(cause)) } }
                         }
                         span.where {
-                            code { (summary.target.short()) }
+                            code { (summary.subject()) }
                             span.dim {
                                 @if let Some(by) = &summary.by { (by) " · " }
                                 @if summary.reopenings > 0 { (summary.reopenings + 1) "× · " }

@@ -4,7 +4,7 @@ use axum::response::Response;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::{View, Visit, approval, parts};
+use super::{View, Visit, approval, parts, progress};
 use crate::{
     alert::Target,
     catalog::Role,
@@ -12,7 +12,7 @@ use crate::{
     engine::MAX_WORDS,
     period::Period,
     policy::Level,
-    session::{Session, SessionId, State},
+    session::{self, Session, SessionId, State},
     text,
     web::{
         ApiError,
@@ -40,6 +40,7 @@ pub async fn page(visit: Visit, id: Result<Id<SessionId>, ApiError>) -> Response
             article.session data-session=(session.id) data-seq=(frames.len()) {
                 header #summary data-live { (heading(&visit, &session, &card)) }
                 section #conclusion data-live { (conclusion(&card, asking)) }
+                section #progress data-live { (progress::of(&session, visit.person.role)) }
                 section {
                     h2 { "Timeline" button.quiet #replay type="button" { "Replay" } }
                     ol.timeline #timeline { (timeline(&session, &frames)) }
@@ -66,7 +67,8 @@ fn heading(visit: &Visit, session: &Session, card: &Card) -> Markup {
     html! {
         div.heading { h1 { (card.title) } (parts::badge(card.tone, &card.status)) }
         dl.meta {
-            div { dt { "Target" } dd { code { (session.target) } } }
+            div { dt { "Target" } dd { code { @if session.leads() { (session::subject(&session.target, session.team_targets())) } @else { (session.target) } } } }
+            @if let Some(lead) = session.lead() { div { dt { "Lead" } dd { a href={ "sessions/" (lead) } { (lead) } } } }
             @match (session.asked_by(), session.leading_case()) {
                 (Some(person), _) => div { dt { "Person" } dd { (person) } },
                 (None, Some(case)) => div { dt { "Rule" } dd { (case.opening.rule) } },
@@ -79,7 +81,7 @@ fn heading(visit: &Visit, session: &Session, card: &Card) -> Markup {
             div { dt { "Model" } dd { (model.unwrap_or("not asked")) } }
             @if model.is_some() {
                 div { dt { "Rounds" } dd { (session.conversation.rounds()) } }
-                div { dt { "Tokens" } dd title=(session.usage) { (parts::number(session.usage.tokens())) } }
+                div { dt { "Tokens" } dd title=(session.spent()) { (parts::number(session.spent().tokens())) } }
             }
         }
         div.buttons {
@@ -114,8 +116,13 @@ fn conclusion(card: &Card, asking: Option<Markup>) -> Markup {
 
 fn timeline(session: &Session, frames: &[Frame]) -> Markup {
     let mut charts = 0..;
+    let has_a_line = |frame: &&Frame| match &frame.content {
+        Content::ToolCall { .. } | Content::PlanPause { .. } => false,
+        Content::PlanStep { of, step } => step.news(*of).is_some(),
+        _ => true,
+    };
     html! {
-        @for frame in frames.iter().filter(|frame| !matches!(frame.content, Content::ToolCall { .. })) {
+        @for frame in frames.iter().filter(has_a_line) {
             li data-seq=(frame.seq) {
                 (clock(frame.at))
                 @match &frame.content {
@@ -128,9 +135,15 @@ fn timeline(session: &Session, frames: &[Frame]) -> Markup {
                     Content::ToolResult(result) => (step(result)),
                     Content::Confirm { command, .. } => div.step { p { span.verdict.ask { "ask" } "Approval needed" } pre.command { (command) } },
                     Content::Done { outcome, .. } => p {
-                        (parts::badge(parts::tone_of(*outcome), if session.asked_by().is_some() && *outcome == crate::session::Outcome::Diagnosed { "answered" } else { chat::outcome_words(*outcome) }))
+                        (parts::badge(parts::tone_of(*outcome), if session.asked_by().is_some() && *outcome == session::Outcome::Diagnosed { "answered" } else { chat::outcome_words(*outcome) }))
                     },
-                    Content::ToolCall { .. } => {}
+                    Content::Plan { steps, .. } => p.said { "The plan:" @for step in steps { "\n" (step.line()) } },
+                    Content::PlanStep { of, step } => p.said { strong { (step.news(*of).unwrap_or_default()) } },
+                    Content::Team { text, .. } => p.said { (text) },
+                    Content::Member { member, target, failed, text } => p.said {
+                        a href={ "sessions/" (member) } { (target.short()) } @if *failed { " failed: " } @else { " reports: " } (text)
+                    },
+                    Content::ToolCall { .. } | Content::PlanPause { .. } => {}
                 }
             }
         }
@@ -177,7 +190,7 @@ fn activity(session: &Session, card: &Card, frames: &[Frame]) -> Markup {
 fn follow_up(visit: &Visit, session: &Session) -> Markup {
     let model = visit.app.engine.in_force.get().model_for(&session.target, &session.settings);
     html! {
-        @if visit.person.role >= Role::Operator {
+        @if visit.person.role >= Role::Operator && session.lead().is_none() {
             @match model {
                 Ok(_) => form.ask #follow-up data-post={ "api/sessions/" (session.id) "/continue" } {
                     textarea name="query" rows="2" required maxlength=(MAX_WORDS) aria-label="A follow-up" placeholder="Ask a follow-up, or say what to do next" {}

@@ -62,6 +62,7 @@ fn form(Inventory { hosts, patterns, clusters }: &Inventory, has_hosts: bool) ->
                 label { "Container" select name="container" required {} }
             }
             label { "Task" textarea name="query" rows="4" required autofocus maxlength=(MAX_WORDS) placeholder="Why is it slow? What fills /var?" {} }
+            label.tick { input type="checkbox" name="plan" value="stepwise"; "Plan it first, and wait after each step" }
             div.buttons {
                 button.primary title="Ctrl+Enter" { "Start" }
                 span.dim { "Reads run at once. A change waits for approval." }

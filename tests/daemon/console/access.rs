@@ -10,9 +10,11 @@ use crate::{
 };
 
 /// The least role of each route that a viewer may not use, with a body that it takes.
-const GUARDED: [(&str, &str, &str); 12] = [
+const GUARDED: [(&str, &str, &str); 14] = [
     ("POST /api/sessions", "operator", r#"{"target": "host/elsewhere", "query": "Look."}"#),
     ("POST /api/sessions/{id}/continue", "operator", r#"{"query": "Why?"}"#),
+    ("POST /api/sessions/{id}/plan", "operator", r#"{"do": "go_on"}"#),
+    ("GET /api/inventory/check", "operator", ""),
     ("POST /api/sessions/{id}/cancel", "operator", "{}"),
     ("POST /api/sessions/{id}/silence", "operator", "{}"),
     ("POST /api/sessions/{id}/unsilence", "operator", "{}"),
@@ -43,7 +45,8 @@ async fn every_route_answers_each_role_as_documented_and_nobody_else() {
                 let (_, least, body) = *GUARDED.iter().find(|row| row.0 == route).unwrap_or(&("", "viewer", ""));
                 assert_eq!(operation["x-role"], least, "{route}");
                 let path = path.replace("{id}", if path.contains("approvals") { &approval } else { &id });
-                let path = path.replace("{number}", "0").replace(['{', '}'], "");
+                let path =
+                    path.replace("{number}", "0").replace(['{', '}'], "").replace("/check", "/check?target=none");
                 let request = || request(&stanch, method.to_uppercase().parse().unwrap(), &path).body(body);
                 let (status, said) = answer(request().bearer_auth(stanch.token(person))).await;
                 let may = people[..=rank].iter().any(|(_, role)| *role == least);

@@ -63,6 +63,7 @@ async fn a_dropped_socket_stops_nothing_and_resumes_with_no_gap_or_repeat() {
     assert_eq!((frames.last().unwrap()["answer"].as_str(), runs(&stanch)), (Some("Second answer."), 1));
     assert!(frames.iter().zip(1..).all(|(frame, number)| frame["seq"] == number && frame["session"] == id));
     frames.iter_mut().filter_map(|frame| frame.get_mut("pending")).for_each(|pending| *pending = json!(false));
+    frames.iter_mut().find(|frame| frame["type"] == "done").unwrap()["last"] = json!(false);
     assert_eq!(json!(frames), stanch.get(&format!("/api/sessions/{id}/timeline")).await);
     let calls = |kind: &str| {
         frames
