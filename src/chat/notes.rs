@@ -158,6 +158,7 @@ pub fn notes(session: &Session, event: &Event) -> Vec<Note> {
         }
         Event::Probed { probes, assessment, .. } => evidence(probes, assessment),
 
+        Event::ModelAnswered { .. } if session.is_yet_to_delegate() => Vec::new(),
         Event::ModelAnswered { turn, .. } if turn.is_an_answer() => {
             vec![Note {
                 discreet: Some(format!("The model has answered: `stanch show {}`.", session.id)),

@@ -42,16 +42,15 @@ pub async fn for_the_daemon(data_dir: &Path, patience: Period) -> anyhow::Result
     Ok((Claim(lock), store))
 }
 
-/// Someone who may not even look must go through the daemon anyway.
-pub fn daemon_runs(data_dir: &Path) -> bool {
+pub fn daemon_runs(data_dir: &Path) -> io::Result<bool> {
     match File::open(data_dir.join(DAEMONS_LOCK)) {
-        Ok(lock) => matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)),
-        Err(error) => error.kind() != io::ErrorKind::NotFound,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        lock => Ok(matches!(lock?.try_lock_shared(), Err(TryLockError::WouldBlock))),
     }
 }
 
 pub async fn daemon_starts(data_dir: &Path) {
-    while !daemon_runs(data_dir) {
+    while !daemon_runs(data_dir).unwrap_or(false) {
         tokio::time::sleep(4 * POLL).await;
     }
 }

@@ -4,7 +4,11 @@ use std::{os::unix::fs::MetadataExt, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
 use axum::serve::ListenerExt;
-use tokio::{net::TcpListener, runtime::Runtime};
+use tokio::{
+    net::TcpListener,
+    runtime::Runtime,
+    signal::unix::{SignalKind, signal},
+};
 
 use super::{
     Global, claim,
@@ -47,9 +51,11 @@ impl Link {
 
     pub async fn open(global: &Global, access: &Access) -> anyhow::Result<Self> {
         let daemon = Client::connect(global, access)?;
-        if Client::is_set_by_the_environment() || claim::daemon_runs(&Config::read(&global.config_file())?.data_dir) {
+        if Client::is_set_by_the_environment() || claim::daemon_runs(&Config::read(&global.config_file())?.data_dir)? {
             return Ok(Self::to_the_daemon(daemon));
         }
+        // Once it has a handler, Ctrl-Z does nothing. A stopped process could not hand the store to a daemon.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::TSTP.as_raw()))?);
         let (catalog, runtime) = (Catalog::load(&global.config_file())?, Runtime::new()?);
         let (starting, runtime) = (runtime.spawn(start(catalog)), Threads(Some(runtime)));
         let (engine, url) = starting.await??;

@@ -139,6 +139,14 @@ pub fn table<const N: usize>(headings: [&str; N], rows: Vec<[String; N]>, total:
     }
 }
 
+/// How many lines it fills, if the terminal could not show them all above a question.
+pub fn lines_beyond_the_screen(painted: &str) -> Option<usize> {
+    let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0)?;
+    let plain = anstream::adapter::strip_str(painted).to_string().replace('\t', "        ");
+    let lines = plain.lines().map(|line| line.width().div_ceil(size.ws_col.into()).max(1)).sum();
+    (lines + 2 > usize::from(size.ws_row)).then_some(lines)
+}
+
 fn within(line: &str, columns: usize) -> String {
     let mut used = 0;
     let fits = |c: &char| {

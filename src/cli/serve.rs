@@ -24,7 +24,7 @@ use crate::{
     chat,
     engine::Engine,
     metrics::METRICS,
-    store::audit,
+    store::{StoreError, audit},
     text,
     web::{self, Signer, tls::TlsListener},
 };
@@ -102,12 +102,14 @@ impl Daemon {
         let (listen, data_dir) = (catalog.config.listen, catalog.config.data_dir.clone());
         let in_data_dir = || format!("cannot use the data in {}", data_dir.display());
         let tls = catalog.config.tls.as_ref().map(web::tls::acceptor).transpose()?.map(watch::Sender::new);
-        let (claim, store) =
-            claim::for_the_daemon(&data_dir, catalog.config.limits.change_timeout).await.with_context(in_data_dir)?;
-        let signer = Signer::load(&data_dir).with_context(in_data_dir)?;
+        // Nothing that is likely to fail comes after the claim, since a `stanch ask` hands its session over at it.
+        ensure!(!claim::daemon_runs(&data_dir).unwrap_or(false), "{}: {}", in_data_dir(), StoreError::InUse);
         let listener = TcpListener::bind(listen)
             .await
             .with_context(|| format!("cannot listen on {listen} (`listen` in the config)"))?;
+        let (claim, store) =
+            claim::for_the_daemon(&data_dir, catalog.config.limits.change_timeout).await.with_context(in_data_dir)?;
+        let signer = Signer::load(&data_dir).with_context(in_data_dir)?;
         let address = listener.local_addr()?;
         let engine = Arc::new(Engine::start(Arc::new(catalog), Arc::new(store)).await.with_context(in_data_dir)?);
         let chat = tokio::spawn(chat::serve(engine.clone()));

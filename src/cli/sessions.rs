@@ -6,7 +6,7 @@ use super::{
     render,
 };
 use crate::{
-    session::State,
+    session::{Outcome, State},
     store::index::Summary,
     web::api::{List, ListQuery},
 };
@@ -44,12 +44,15 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
 
 pub fn table(sessions: &[Summary], total: u64) -> std::io::Result<()> {
     let row = |session: &Summary| {
-        let state = session.outcome.map_or_else(|| render::word(session.state), render::word);
+        let state = match session.outcome {
+            Some(Outcome::Diagnosed) if session.by.is_some() => "answered".into(),
+            outcome => outcome.map_or_else(|| render::word(session.state), render::word),
+        };
         [
             session.id.to_string(),
             render::age(session.opened_at),
             state,
-            if session.team.is_empty() { session.target.to_string() } else { session.subject() },
+            if session.led().is_empty() { session.target.to_string() } else { session.subject() },
             session.title.clone(),
         ]
     };

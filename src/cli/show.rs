@@ -1,10 +1,10 @@
 //! `stanch show`
 
 use super::{
-    Global,
+    Exit, Global,
     client::{Access, Client},
     decide::TypedId,
-    follow::{self, Manner, Options, Signals},
+    follow::{self, Manner, Options, Parting, Signals},
     link::Link,
     render::{self, DIM, paint, say},
 };
@@ -31,14 +31,15 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     let id = client.session_id(&args.id.session).await?;
     let detail: SessionDetail = client.get(&format!("api/sessions/{id}"), &()).await?;
     let (summary, json) = (&detail.summary, args.access.json);
-    let on = if summary.team.is_empty() { summary.target.to_string() } else { summary.subject() };
+    let on = if summary.led().is_empty() { summary.target.to_string() } else { summary.subject() };
     let opened = render::clock(summary.opened_at, "%F %T %Z");
     if !json {
         say(paint(DIM, format!("Session {id} on {on}, opened {opened}")))?;
     }
     if args.follow {
         let options = Options { manner: Manner::Watch, after: 0, skips_the_question: false, json, full: args.full };
-        return follow::follow(&mut Link::to_the_daemon(client), &id, &options, &mut Signals::new()?).await.map(drop);
+        let parting = follow::follow(&mut Link::to_the_daemon(client), &id, &options, &mut Signals::new()?).await?;
+        return if matches!(parting, Parting::Terminated) { Err(Exit::FAILED.into()) } else { Ok(()) };
     }
     if json {
         return render::json(&detail);

@@ -152,6 +152,7 @@ impl Engine {
                 settings: for_a_follow_up(session, &loaded.catalog.config),
             }),
             None if session.cancelled_by.is_some() => Err(not_now("It has been cancelled. Ask once it has ended.")),
+            None if session.leads() => Err(not_now("Its team is at work. Ask once it has ended.")),
             None if planning.is_some() => Err(not_now("It is still at work. Ask for a plan once it has ended.")),
             None if session.start.is_some() && !session.has_model() => {
                 Err(not_now("No model is at work on it. Ask once it has ended."))

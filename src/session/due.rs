@@ -293,16 +293,24 @@ impl Session {
         // A follow-up that ran nothing, or was cancelled, must not hide what came of the work before it.
         let ran = changes().filter(|change| self.is_continued() && change.started_at.is_some()).find_map(of_change);
         let is_cancelled = if case.is_a_task() { self.cancelled_by.is_some() } else { self.alerts_cancelled };
-        match ran.or_else(|| changes().find_map(of_change)) {
+        let outcome = match ran.or_else(|| changes().find_map(of_change)) {
             Some(outcome) => outcome,
             None if case.resolved => Outcome::Resolved,
             None if self.silence.is_some() || self.was_cut_short || is_cancelled => Outcome::Cancelled,
-            None if case.is_a_task() && self.plan.as_ref().is_some_and(TaskPlan::has_expired) => Outcome::Expired,
-            None if case.is_a_task() && (self.steps.why_unreachable().is_some() || self.team.has_failed()) => {
-                Outcome::Failed
-            }
+            None if case.is_a_task() && self.has_no_answer() => Outcome::Failed,
             None if case.unreachable.is_some() || (model_failed && no_findings) => Outcome::Failed,
             None => Outcome::Diagnosed,
-        }
+        };
+        // One step's fix says nothing of the others.
+        self.plan.as_ref().filter(|_| case.is_a_task()).map_or(outcome, |plan| outcome.max(plan.least_outcome(outcome)))
+    }
+
+    /// To its task: the target or the whole team was out of reach, or the model stopped short.
+    fn has_no_answer(&self) -> bool {
+        let talk = &self.conversation;
+        self.steps.why_unreachable().is_some()
+            || self.team.has_failed()
+            || (talk.stopped.is_some() && self.plan.as_ref().is_some_and(|plan| !plan.is_over()))
+            || (talk.stopped.is_some() && talk.answer.is_none() && talk.report.is_none())
     }
 }

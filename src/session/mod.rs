@@ -262,9 +262,9 @@ impl Session {
         }
     }
 
-    /// A lead's session holds what its team saw, so whoever reads it must see all their targets.
+    /// A team's sessions tell of each other's targets, so whoever reads one must see them all.
     pub fn is_seen_by(&self, person: &str, config: &Config) -> bool {
-        all_seen(&self.target, self.team_targets(), |target| config.sees(person, target))
+        all_seen(&self.target, self.whole_team(), |target| config.sees(person, target))
     }
 
     pub fn outcome(&self) -> Option<Outcome> {

@@ -45,7 +45,7 @@ pub enum Way {
     /// By a sub-agent on each of these.
     Lead { targets: Vec<Target> },
     /// As one of those sub-agents, with this `share` of one session's budget.
-    Member { lead: SessionId, brief: String, share: f64 },
+    Member { lead: SessionId, team: Vec<Target>, brief: String, share: f64 },
 }
 
 impl Task {
@@ -104,8 +104,7 @@ impl Session {
     /// Whether plain words from the model would be short of its answer to the task.
     pub fn is_midway(&self) -> bool {
         let has_steps_left = |plan: &TaskPlan| plan.is_being_written() || plan.has_steps_to_come();
-        !self.conversation.has_a_question()
-            && (self.is_yet_to_delegate() || self.plan.as_ref().is_some_and(has_steps_left))
+        !self.conversation.has_a_question() && self.plan.as_ref().is_some_and(has_steps_left)
     }
 
     /// A person has asked for more since its own work ended.

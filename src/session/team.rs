@@ -1,5 +1,6 @@
 //! A task on several targets. The lead's session briefs one session on each, which only reads, and merges their reports.
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -49,6 +50,10 @@ pub struct Team {
     is_enlisted: bool,
     /// Once for each question, so that the lead cannot start sessions without end.
     may_delegate: bool,
+    /// The lead's rounds when the last of them was heard from.
+    reported_at: Option<usize>,
+    /// The targets whose output the lead has had, over its whole life.
+    pub informants: IndexSet<Target>,
 }
 
 #[derive(Deserialize)]
@@ -101,7 +106,7 @@ impl Team {
     }
 
     pub(super) fn has_failed(&self) -> bool {
-        !self.members.is_empty() && self.failures().count() == self.members.len()
+        !self.may_delegate && !self.members.is_empty() && self.failures().count() == self.members.len()
     }
 }
 
@@ -112,6 +117,19 @@ impl Session {
             Some(Way::Lead { targets }) => targets,
             _ => &[],
         }
+    }
+
+    /// The same for a sub-agent too, whose task and brief can tell of any of them.
+    pub fn whole_team(&self) -> &[Target] {
+        match self.first_task().map(|task| &task.way) {
+            Some(Way::Member { team, .. }) => team,
+            _ => self.team_targets(),
+        }
+    }
+
+    /// Its next turn is the one that all the team's work was for.
+    pub fn is_to_merge(&self) -> bool {
+        self.team.reported_at == Some(self.conversation.rounds())
     }
 
     pub fn leads(&self) -> bool {
@@ -159,7 +177,7 @@ impl Session {
     }
 
     /// It has seen nothing yet, so whatever it says is a guess.
-    pub(super) fn is_yet_to_delegate(&self) -> bool {
+    pub fn is_yet_to_delegate(&self) -> bool {
         self.leads() && self.team.members.is_empty()
     }
 
@@ -171,6 +189,9 @@ impl Session {
     ) -> Result<Event, String> {
         if !self.team.may_delegate {
             return Err("the team has had its task for this question; answer from its reports".into());
+        }
+        if self.conversation.calls().iter().filter(|call| call.name == "delegate").count() > 1 {
+            return Err("make one call, with each target's own task under `exceptions`".into());
         }
         let (Delegation { task, exceptions }, targets) = (arguments(call)?, self.team_targets());
         if task.iter().chain(exceptions.iter().map(|own| &own.task)).any(|brief| brief.contains(EXAMPLE)) {
@@ -210,12 +231,13 @@ impl Session {
     }
 
     pub(super) fn lead_anew(&mut self) {
-        self.team.may_delegate = true;
+        (self.team.may_delegate, self.team.reported_at) = (true, None);
     }
 
     pub(super) fn delegated(&mut self, call: Option<usize>, assignments: &[Assignment]) {
         let members = assignments.iter().map(|assignment| Member { assignment: assignment.clone(), word: None });
-        self.team = Team { members: members.collect(), usage: self.team.usage, ..Team::default() };
+        let Team { usage, informants, .. } = std::mem::take(&mut self.team);
+        self.team = Team { members: members.collect(), usage, informants, ..Team::default() };
         let talk = &mut self.conversation;
         call.into_iter().for_each(|call| talk.answer(call, prompt::DELEGATED.into(), false));
         talk.rest();
@@ -230,10 +252,12 @@ impl Session {
         self.team.usage.add(usage);
         for member in self.team.members.iter_mut().filter(|member| member.assignment.session == *session) {
             member.word = Some(word.clone());
+            self.team.informants.extend(matches!(word, Word::Answered(_)).then(|| member.assignment.target.clone()));
         }
         if self.awaits_its_team() {
             return;
         }
+        self.team.reported_at = Some(self.conversation.rounds());
         // As steps, they can be searched, quoted, and carried into a summary.
         let as_step = |Member { assignment, word }: &Member| {
             let excerpt = match word {
@@ -255,7 +279,12 @@ impl Session {
 
     /// The task of one of its sub-agents.
     pub fn task_for(&self, assignment: &Assignment, share: f64) -> Option<Task> {
-        let way = Way::Member { lead: self.id.clone(), brief: assignment.brief.clone(), share };
+        let way = Way::Member {
+            lead: self.id.clone(),
+            team: self.team_targets().into(),
+            brief: assignment.brief.clone(),
+            share,
+        };
         let confined = self.conversation.confined;
         self.task.clone().map(|task| Task { way, confined, ..task }.on(&assignment.target))
     }

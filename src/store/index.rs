@@ -39,7 +39,7 @@ pub struct Summary {
     /// The person whose task it is; or else the name of its alert.
     pub by: Option<String>,
     pub alert: Option<String>,
-    /// The targets that it leads a team on.
+    /// The targets of the team that it leads, or is in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub team: Vec<Target>,
     /// The session whose sub-agent it is.
@@ -106,7 +106,7 @@ impl Summary {
             by: session.asked_by().map(Into::into),
             alert: (session.leading_case().filter(|case| !case.is_a_task()))
                 .map(|case| text::clip(case.opening.alert.name(), 120).into()),
-            team: session.team_targets().into(),
+            team: session.whole_team().into(),
             lead: session.lead().cloned(),
             plan_waits: session.plan_waits_until().is_some(),
             cause: session.cause().map(|cause| text::clip(&text::one_line(cause), 200).into()),
@@ -122,9 +122,14 @@ impl Summary {
         session::all_seen(&self.target, &self.team, sees)
     }
 
+    /// The targets that it leads a team on.
+    pub fn led(&self) -> &[Target] {
+        if self.lead.is_none() { &self.team } else { &[] }
+    }
+
     /// For people: what it is on.
     pub fn subject(&self) -> String {
-        session::subject(&self.target, &self.team)
+        session::subject(&self.target, self.led())
     }
 
     pub fn key(&self) -> String {

@@ -253,6 +253,7 @@ fn before(session: &Session, event: &Event, proposing_call: Option<String>, cata
         chat::notes(session, event).into_iter().map(content).collect()
     };
     match event {
+        Event::ModelAnswered { .. } if session.is_yet_to_delegate() => Vec::new(),
         Event::ModelAnswered { turn, .. } if turn.is_an_answer() && !session.is_midway() => {
             vec![progress(Topic::Answer, &turn.text)]
         }

@@ -59,7 +59,7 @@ pub fn share_left(limits: &Limits, spent: &Usage) -> f64 {
 }
 
 pub fn standing(limits: &Limits, session: &Session, day: &Usage) -> Standing {
-    let (share, session) = (session.share_of_budget(), &session.spent());
+    let (is_to_merge, share, session) = (session.is_to_merge(), session.share_of_budget(), &session.spent());
     let tokens = |usage: &Usage, limit: u64| Some((usage.tokens() as f64, limit as f64));
     let cost = |usage: &Usage, limit: Option<f64>| usage.cost.zip(limit);
     let of_session = [
@@ -79,7 +79,8 @@ pub fn standing(limits: &Limits, session: &Session, day: &Usage) -> Standing {
         );
         Some(format!("{whose} budget of {limit} is {how} (`limits.{key}`)"))
     };
-    match past(&of_day, 1.0, 1.0).or_else(|| past(&of_session, share, 1.0)) {
+    // Sub-agents can each pass their share by a request, which must not cost the lead its merge.
+    match past(&of_day, 1.0, 1.0).or_else(|| past(&of_session, share, 1.0).filter(|_| !is_to_merge)) {
         Some(reason) => Standing::Spent(reason),
         None => past(&of_session, share, NEARLY).map_or(Standing::Within, Standing::Nearly),
     }

@@ -44,7 +44,8 @@ impl Workers {
         let Some((name, model)) = session.model().and_then(|name| self.loaded.models.get_key_value(name)) else {
             return stopped("it is no longer in the config", false);
         };
-        if self.catalog.withholds(&session.target, Reader::Model) {
+        let mut sources = session.team.informants.iter().chain([&session.target]);
+        if sources.any(|target| self.catalog.withholds(target, Reader::Model)) {
             return stopped("this target's output is kept from it (`withhold`)", false);
         }
         let last_turn = match budget::standing(&config.limits, session, &budget::spent_today(&*self.store).await?) {

@@ -7,7 +7,7 @@ mod turn;
 
 use std::io::{IsTerminal, Read};
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 
 use self::{
     targets::Named,
@@ -16,12 +16,10 @@ use self::{
 use super::{
     Exit, Global,
     client::Access,
+    decide::TypedId,
     follow::{self, Parting, Signals},
 };
-use crate::{
-    engine::MAX_WORDS,
-    session::{IdPrefix, Outcome},
-};
+use crate::{engine::MAX_WORDS, session::Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +42,7 @@ pub struct Args {
     team: bool,
     /// Go on with this session. The start of its id will do
     #[arg(long, value_name = "ID", conflicts_with_all = ["host", "pod", "team"])]
-    resume: Option<IdPrefix>,
+    resume: Option<TypedId>,
     /// Print the session's id, and leave it to the daemon
     #[arg(long)]
     detach: bool,
@@ -59,10 +57,13 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
         container: args.container.clone(),
         as_a_team: args.team,
     };
-    let mut asker = Asker::new(global, &args.access, named, args.resume.clone());
+    let mut asker = Asker::new(global, &args.access, named, args.resume.clone().map(|id| id.session));
     let mut task = args.task.join(" ");
     if args.task.is_empty() && args.resume.is_none() && !std::io::stdin().is_terminal() {
-        std::io::stdin().take(4 * MAX_WORDS as u64 + 1).read_to_string(&mut task)?;
+        let (most, mut bytes) = (8 * MAX_WORDS, Vec::new());
+        std::io::stdin().take(most as u64).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() < most, "the task on standard input has more than {MAX_WORDS} characters");
+        task = String::from_utf8(bytes).context("the task on standard input is not UTF-8")?;
     }
     let task = Some(task.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n")).filter(|task| !task.is_empty());
     if task.is_none() {

@@ -1,6 +1,9 @@
 //! The prompt of `stanch ask`.
 
-use std::{io, sync::Arc};
+use std::{
+    io::{self, Write},
+    sync::Arc,
+};
 
 use anyhow::{anyhow, bail, ensure};
 use rustix::termios;
@@ -14,6 +17,7 @@ use crate::{
     cli::{
         self, Exit,
         client::Client,
+        decide::TypedId,
         follow::{Parting, Signals},
         render::{DIM, paint, say},
         sessions,
@@ -35,6 +39,7 @@ pub const COMMANDS: [(&str, &str, &str); 9] = [
     ("/help", "", "Show this"),
     ("quit", "", "Leave. So do exit, q and Ctrl-D"),
 ];
+const END_BRACKETED_PASTE: &str = "\x1b[?2004l";
 const SESSIONS_LISTED: usize = 15;
 
 struct Repl<'a> {
@@ -45,6 +50,7 @@ struct Repl<'a> {
 enum Next {
     Prompt,
     Leave,
+    Fail,
 }
 
 pub async fn run(asker: Asker<'_>) -> anyhow::Result<()> {
@@ -60,6 +66,7 @@ pub async fn run(asker: Asker<'_>) -> anyhow::Result<()> {
             read = reading => read?,
             () = signals.terminated() => {
                 let _ = termios::tcsetattr(io::stdin(), termios::OptionalActions::Now, &mode);
+                let _ = writeln!(io::stdout(), "{END_BRACKETED_PASTE}");
                 bail!(Exit::FAILED);
             }
         };
@@ -67,6 +74,7 @@ pub async fn run(asker: Asker<'_>) -> anyhow::Result<()> {
         signals.forget_interrupts()?;
         match repl.take(&line, &mut signals).await {
             Ok(Next::Leave) => return Ok(()),
+            Ok(Next::Fail) => bail!(Exit::FAILED),
             Ok(Next::Prompt) => {}
             Err(error) => cli::complain(&error),
         }
@@ -79,8 +87,8 @@ impl Repl<'_> {
         let named = self.asker.named.clone();
         self.aim(named).await?;
         say(paint(DIM, "Type a task. Ctrl-C stops one, /help lists the commands, and q leaves."))?;
-        if self.asker.session.is_some() {
-            self.asker.ask(&Request { task: None, plan: false, detach: false }, signals).await?;
+        if let Some(id) = self.asker.session.clone() {
+            ensure!(!matches!(self.take(&format!("/resume {id}"), signals).await?, Next::Fail), Exit::FAILED);
         }
         Ok(())
     }
@@ -126,7 +134,7 @@ impl Repl<'_> {
                 return Ok(Next::Prompt);
             }
             ("/resume", id) => {
-                let prefix = id.parse().map_err(|why: String| anyhow!(why))?;
+                let prefix = id.parse::<TypedId>().map_err(|why| anyhow!(why))?.session;
                 let summary = self.asker.with_link(async |client| client.session(&prefix).await).await?;
                 (self.asker.named, self.asker.session) = (Named::of(&summary), Some((&summary.id).into()));
                 request(None, false)
@@ -147,7 +155,7 @@ impl Repl<'_> {
         );
         let parting = self.asker.ask(&request, signals).await;
         self.choices.sessions.extend(self.asker.session.iter().map(ToString::to_string));
-        Ok(if matches!(parting?, Some(Parting::Terminated)) { Next::Leave } else { Next::Prompt })
+        Ok(if matches!(parting?, Some(Parting::Terminated)) { Next::Fail } else { Next::Prompt })
     }
 
     /// It keeps the old target if the new one is wrong.

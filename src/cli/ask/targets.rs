@@ -40,16 +40,16 @@ fn matching(glob: &str, known: &BTreeSet<String>, noun: &str) -> anyhow::Result<
 impl Named {
     /// What a session is on, for a new one on the same. A workload has none, since its pods come and go.
     pub fn of(summary: &Summary) -> Self {
-        let own = Some(&summary.target).filter(|_| summary.team.is_empty());
+        let own = Some(&summary.target).filter(|_| summary.led().is_empty());
         let (hosts, others): (Vec<_>, Vec<_>) =
-            own.into_iter().chain(&summary.team).partition(|target| target.host().is_some());
+            own.into_iter().chain(summary.led()).partition(|target| target.host().is_some());
         let pods =
             others.iter().filter_map(|target| Some(target.to_string().strip_prefix("pod/")?.to_owned())).collect();
         Self {
             hosts: hosts.into_iter().map(Target::short).collect(),
             pods,
             container: None,
-            as_a_team: !summary.team.is_empty(),
+            as_a_team: !summary.led().is_empty(),
         }
     }
 

@@ -1,18 +1,39 @@
-//! Lines from the terminal, read so that a question can be withdrawn when someone else answers it.
+//! Lines from the terminal, read so that a question can be withdrawn, and so that stray keys answer none.
 
 use std::{
     fs::File,
     io::{self, IsTerminal},
     os::unix::fs::OpenOptionsExt,
+    time::Duration,
 };
 
-use rustix::{fs::OFlags, process, termios};
-use tokio::net::unix::pipe::Receiver;
+use rustix::{
+    fs::OFlags,
+    process,
+    termios::{self, LocalModes, OptionalActions},
+};
+use tokio::{net::unix::pipe::Receiver, time::timeout};
 
 /// A terminal hands over one whole line at a time, of at most this size.
 const LINE_BYTES: usize = 4096;
+/// Lines that come this close together were pasted.
+const PASTE: Duration = Duration::from_millis(50);
 
-pub struct Keyboard(Receiver);
+pub struct Keyboard {
+    terminal: Receiver,
+    /// The lines of the reply so far.
+    typed: Vec<u8>,
+    /// A line was begun before the question, so its rest is no answer.
+    is_mid_line: bool,
+    has_asked: bool,
+}
+
+pub enum Typed {
+    Reply(String),
+    /// It began before the question was shown.
+    Stray,
+    CtrlD,
+}
 
 /// Whether a question would be seen, and could be answered. A job in the background would stop at it.
 pub fn has_a_person() -> bool {
@@ -24,24 +45,61 @@ impl Keyboard {
     pub fn open() -> io::Result<Self> {
         let terminal =
             File::options().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open("/dev/tty")?;
-        Ok(Self(Receiver::from_file_unchecked(terminal)?))
+        Ok(Self {
+            terminal: Receiver::from_file_unchecked(terminal)?,
+            typed: Vec::new(),
+            is_mid_line: false,
+            has_asked: false,
+        })
     }
 
-    /// What was typed before a question was shown is no answer to it.
-    pub fn forget_what_was_typed(&self) {
-        let _ = termios::tcflush(&self.0, termios::QueueSelector::IFlush);
+    /// Drops what has been typed, and whatever follows until no key has come for `quiet`.
+    pub async fn settle(&mut self, quiet: Duration) -> io::Result<()> {
+        let usual = termios::tcgetattr(&self.terminal)?;
+        let mut key_by_key = usual.clone();
+        key_by_key.local_modes.remove(LocalModes::ICANON);
+        termios::tcsetattr(&self.terminal, OptionalActions::Now, &key_by_key)?;
+        while timeout(quiet, self.read()).await == Ok(true) {}
+        self.is_mid_line = self.typed.last().map_or(self.is_mid_line, |last| !b"\n\0\x04".contains(last));
+        self.typed.clear();
+        self.has_asked = true;
+        Ok(termios::tcsetattr(&self.terminal, OptionalActions::Now, &usual)?)
     }
 
-    /// `None` at Ctrl-D.
-    pub async fn line(&self) -> Option<String> {
-        let mut bytes = vec![0; LINE_BYTES];
-        let length = loop {
-            self.0.readable().await.ok()?;
-            match self.0.try_read(&mut bytes) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                read => break read.ok()?,
+    /// It can be cancelled, and loses nothing then. Pasted lines are one reply.
+    pub async fn reply(&mut self) -> Typed {
+        while !self.typed.ends_with(b"\n") {
+            if !self.read().await {
+                return Typed::CtrlD;
             }
-        };
-        String::from_utf8_lossy(&bytes[..length]).strip_suffix('\n').map(|line| line.trim().into())
+        }
+        while timeout(PASTE, self.read()).await == Ok(true) {}
+        let words = String::from_utf8_lossy(&std::mem::take(&mut self.typed)).trim().into();
+        if std::mem::take(&mut self.is_mid_line) { Typed::Stray } else { Typed::Reply(words) }
+    }
+
+    /// Says whether there was anything.
+    async fn read(&mut self) -> bool {
+        let mut bytes = [0; LINE_BYTES];
+        while self.terminal.readable().await.is_ok() {
+            match self.terminal.try_read(&mut bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Ok(length @ 1..) => {
+                    self.typed.extend(&bytes[..length]);
+                    return true;
+                }
+                _ => break,
+            }
+        }
+        false
+    }
+}
+
+/// What was meant for a question must not reach the shell.
+impl Drop for Keyboard {
+    fn drop(&mut self) {
+        if self.has_asked && has_a_person() {
+            let _ = termios::tcflush(&self.terminal, termios::QueueSelector::IFlush);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod keyboard;
 mod question;
+mod signals;
 mod view;
 
 use std::time::Duration;
@@ -10,17 +11,16 @@ use anyhow::bail;
 use backon::{ConstantBuilder, Retryable};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
-use tokio::{
-    signal::unix::{Signal, SignalKind, signal},
-    time::{sleep, timeout},
-};
+use tokio::time::{sleep, timeout};
 use tokio_tungstenite::tungstenite::Message;
 
 pub use keyboard::has_a_person;
+pub use signals::Signals;
 
 use self::{
-    keyboard::Keyboard,
+    keyboard::{Keyboard, Typed},
     question::{Asked, Question, Standing},
+    signals::Told,
     view::View,
 };
 use super::{
@@ -69,46 +69,11 @@ pub enum Parting {
     Terminated,
 }
 
-pub struct Signals {
-    interrupt: Signal,
-    ends: [Signal; 2],
-}
-
-impl Signals {
-    /// It hears only those that come from now on.
-    pub fn new() -> std::io::Result<Self> {
-        Ok(Self {
-            interrupt: signal(SignalKind::interrupt())?,
-            ends: [signal(SignalKind::terminate())?, signal(SignalKind::hangup())?],
-        })
-    }
-
-    /// One that came before a task must not stop it.
-    pub fn forget_interrupts(&mut self) -> std::io::Result<()> {
-        signal(SignalKind::interrupt()).map(|fresh| self.interrupt = fresh)
-    }
-
-    pub async fn terminated(&mut self) {
-        while self.next().await {}
-    }
-
-    /// Returns whether it was only Ctrl-C.
-    async fn next(&mut self) -> bool {
-        let [terminate, hangup] = &mut self.ends;
-        tokio::select! {
-            _ = self.interrupt.recv() => true,
-            _ = terminate.recv() => false,
-            _ = hangup.recv() => false,
-        }
-    }
-}
-
 enum Happening {
     Frame(Box<Frame>),
     Lull,
-    Typed(Option<String>),
-    Interrupted,
-    Terminated,
+    Typed(Typed),
+    Told(Told),
     Disconnected,
     DaemonStarted,
 }
@@ -140,6 +105,10 @@ pub async fn follow(
     let (seq, asked, must_look, prompting, has_cancelled) = Default::default();
     let mut follower = Follower { link, id, options, view, keyboard, seq, asked, must_look, prompting, has_cancelled };
     let parting = follower.run(signals).await;
+    // With no daemon, nothing would go on with it until one starts, when nobody may want it any more.
+    if matches!(parting, Err(_) | Ok(Parting::Terminated)) && follower.link.is_alone() && follower.may_cancel() {
+        let _ = follower.cancel().await;
+    }
     follower.withdraw()?;
     parting
 }
@@ -156,15 +125,24 @@ impl Follower<'_> {
                         self.view.note_status(None);
                         continue;
                     }
-                    is_ctrl_c = signals.next() => return if is_ctrl_c { self.leave() } else { Ok(Parting::Terminated) },
+                    told = signals.next() => match told {
+                        Told::CtrlC => return self.leave(),
+                        told => Happening::Told(told),
+                    },
                 },
             };
             let parting = match happening {
                 Happening::Frame(frame) => self.take(&frame).await?,
                 Happening::Lull => self.look().await?,
                 Happening::Typed(line) => self.reply(line).await?,
-                Happening::Interrupted => self.interrupt().await?,
-                Happening::Terminated => Some(Parting::Terminated),
+                Happening::Told(Told::CtrlC) => self.interrupt().await?,
+                Happening::Told(Told::ToEnd) => Some(Parting::Terminated),
+                Happening::Told(Told::ToGoOn) => {
+                    self.withdraw()?;
+                    self.asked.forget_what_was_shown();
+                    self.must_look = true;
+                    None
+                }
                 Happening::Disconnected => {
                     socket = None;
                     self.withdraw()?;
@@ -195,16 +173,16 @@ impl Follower<'_> {
         Ok(socket)
     }
 
-    async fn next(&self, socket: &mut Socket, signals: &mut Signals) -> anyhow::Result<Happening> {
+    async fn next(&mut self, socket: &mut Socket, signals: &mut Signals) -> anyhow::Result<Happening> {
         let typed = async {
-            match self.keyboard.as_ref().filter(|_| self.prompting.is_some()) {
-                Some(keyboard) => keyboard.line().await,
+            match self.keyboard.as_mut().filter(|_| self.prompting.is_some()) {
+                Some(keyboard) => keyboard.reply().await,
                 None => std::future::pending().await,
             }
         };
         tokio::select! {
             biased;
-            is_ctrl_c = signals.next() => Ok(if is_ctrl_c { Happening::Interrupted } else { Happening::Terminated }),
+            told = signals.next() => Ok(Happening::Told(told)),
             happening = next_frame(socket) => happening,
             () = sleep(LULL), if self.must_look => Ok(Happening::Lull),
             line = typed => Ok(Happening::Typed(line)),
@@ -226,8 +204,9 @@ impl Follower<'_> {
         self.withdraw()?;
         self.view.frame(frame, &self.link.client).await?;
         let Content::Done { outcome, last: true, .. } = frame.content else { return Ok(None) };
-        let detail = self.detail().await?;
-        self.view.ending(&detail)?;
+        if let Ok(detail) = self.detail().await {
+            self.view.ending(&detail)?;
+        }
         Ok(Some(Parting::Ended(outcome)))
     }
 
@@ -239,17 +218,18 @@ impl Follower<'_> {
             detail => detail?,
         };
         let person = match self.options.manner {
-            Manner::Ask { person, .. } => self.keyboard.as_ref().map(|_| person),
+            Manner::Ask { person, .. } => self.keyboard.as_ref().filter(|_| has_a_person()).map(|_| person),
             Manner::Watch => None,
         };
         let (standing, is_news) = self.asked.standing(&detail, person);
-        if is_news && detail.card.ask.is_some() {
+        if is_news && standing != Standing::Working && detail.card.ask.is_some() {
             self.view.change(&detail.card)?;
         }
-        match (standing, &self.keyboard) {
+        match (standing, &mut self.keyboard) {
             (Standing::Question(question), Some(keyboard)) => {
-                keyboard.forget_what_was_typed();
-                self.view.prompt(&question.prompt(is_news))?;
+                self.view.stop_spinning();
+                keyboard.settle(question.quiet_before()).await?;
+                self.view.prompt(&question.prompt(&detail.summary.subject(), is_news))?;
                 self.prompting = Some(question);
             }
             (Standing::Elsewhere(wait), _) => {
@@ -265,37 +245,41 @@ impl Follower<'_> {
         Ok(None)
     }
 
-    /// `None` is Ctrl-D.
-    async fn reply(&mut self, line: Option<String>) -> anyhow::Result<Option<Parting>> {
-        let Some(line) = line else { return self.leave().map(|_| Some(Parting::Waits)) };
-        let Some(question) = self.prompting.take() else { return Ok(None) };
-        let sent = match question.request(self.id, &line) {
-            Some((path, query, body)) => self.link.client.post_with::<Value>(&path, &query, &body).await.map(drop),
-            None => Ok(()),
+    async fn reply(&mut self, typed: Typed) -> anyhow::Result<Option<Parting>> {
+        let request = match typed {
+            Typed::CtrlD => return self.leave().map(|_| Some(Parting::Waits)),
+            Typed::Stray => Err("That line began before the question, so it decides nothing."),
+            Typed::Reply(line) => self.prompting.as_ref().map_or(Err(""), |question| question.request(self.id, &line)),
         };
-        if let Err(error) = sent {
-            self.view.aside(&format!("{error:#}"))?;
-        }
-        self.must_look = true;
+        (self.prompting, self.must_look) = (None, true);
+        let sent = match request {
+            Ok((path, query, body)) => self.link.client.post_with::<Value>(&path, &query, &body).await.map(drop),
+            Err(why) => Err(anyhow::anyhow!(why)),
+        };
+        sent.or_else(|error| self.view.aside(&format!("{error:#}")))?;
         Ok(None)
     }
 
     async fn interrupt(&mut self) -> anyhow::Result<Option<Parting>> {
         self.withdraw()?;
-        let cancels = matches!(self.options.manner, Manner::Ask { interrupt_cancels: true, .. });
-        if !cancels || (self.has_cancelled && !self.link.is_alone()) {
+        if !self.may_cancel() || (self.has_cancelled && !self.link.is_alone()) {
             return self.leave().map(Some);
         }
         if !std::mem::replace(&mut self.has_cancelled, true) {
-            let path = format!("api/sessions/{}/cancel", self.id);
-            if let Err(error) = self.link.client.post::<Value>(&path, &json!({})).await {
-                self.view.aside(&format!("{error:#}"))?;
-            }
+            self.cancel().await.or_else(|error| self.view.aside(&format!("{error:#}")))?;
         }
-        if is_changing(&self.detail().await?) {
+        if self.detail().await.is_ok_and(|detail| is_changing(&detail)) {
             self.view.aside("A change that has started runs to its end, with its check and undo.")?;
         }
         Ok(None)
+    }
+
+    fn may_cancel(&self) -> bool {
+        matches!(self.options.manner, Manner::Ask { interrupt_cancels: true, .. })
+    }
+
+    async fn cancel(&self) -> anyhow::Result<()> {
+        self.link.client.post::<Value>(&format!("api/sessions/{}/cancel", self.id), &json!({})).await.map(drop)
     }
 
     fn leave(&mut self) -> anyhow::Result<Parting> {

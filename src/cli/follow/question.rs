@@ -1,11 +1,14 @@
 //! What a session wants of a person, and what their reply means.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::{
     chat,
     cli::render::{BOLD, DIM, paint},
     session::{ApprovalId, SessionId, Steer},
+    text,
     web::{api::SessionDetail, timeline::Content},
 };
 
@@ -62,6 +65,10 @@ impl Asked {
         }
     }
 
+    pub fn forget_what_was_shown(&mut self) {
+        self.shown = None;
+    }
+
     pub fn is_anything(&self) -> bool {
         self.change.is_some() || self.pause.is_some()
     }
@@ -87,9 +94,19 @@ impl Asked {
 }
 
 impl Question {
-    pub fn prompt(&self, is_news: bool) -> String {
+    /// Someone who is typing something else must have stopped, and seen the change.
+    pub fn quiet_before(&self) -> Duration {
+        Duration::from_millis(if matches!(self, Self::Change(_)) { 700 } else { 20 })
+    }
+
+    pub fn prompt(&self, target: &str, is_news: bool) -> String {
         let (question, keys) = match self {
-            Self::Change(_) => ("Run this change?".into(), "y, n, or say why not"),
+            Self::Change(_) => {
+                return format!(
+                    "{} [y, n, or say why not] ",
+                    paint(BOLD, format!("Run this on {}?", text::visible(target)))
+                );
+            }
             Self::Plan(Pause { after, .. }) if after.is_empty() => {
                 ("Start?".into(), "Enter starts · a runs it all · n drops it · or type advice. Each change still asks.")
             }
@@ -98,32 +115,33 @@ impl Question {
                 "Enter goes on · a runs it all · r retries · s skips the rest · or type advice",
             ),
         };
-        match self {
-            Self::Change(_) => format!("{} [{keys}] ", paint(BOLD, question)),
-            Self::Plan(_) if is_news => format!("\n{}\n{} ", paint(DIM, keys), paint(BOLD, question)),
-            Self::Plan(_) => format!("{} ", paint(BOLD, question)),
-        }
+        let keys = if is_news { format!("\n{}\n", paint(DIM, keys)) } else { String::new() };
+        format!("{keys}{} ", paint(BOLD, question))
     }
 
-    /// The path, query and body that carry a reply. Enter alone decides on no change.
-    pub fn request(&self, session: &SessionId, typed: &str) -> Option<(String, Value, Value)> {
-        let word = typed.to_lowercase();
-        let (path, query, body) = match (self, word.as_str()) {
-            (Self::Change(_), "") => return None,
+    /// The path, query and body that carry a reply; or why it decides nothing.
+    pub fn request(&self, session: &SessionId, typed: &str) -> Result<(String, Value, Value), &'static str> {
+        let words = typed.to_lowercase();
+        let first = words.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty());
+        Ok(match (self, words.as_str()) {
             (Self::Change(id), "y" | "yes") => (format!("api/approvals/{id}/approve"), json!({}), json!({})),
-            (Self::Change(id), word) => {
-                let reason = (!NO.contains(&word)).then_some(typed);
+            (Self::Change(_), _) if first.is_none_or(|first| NEARLY_YES.contains(&first)) => {
+                return Err("Only y or yes approves, and n rejects.");
+            }
+            (Self::Change(id), words) => {
+                let reason = (!NO.contains(&words)).then_some(typed);
                 (format!("api/approvals/{id}/reject"), json!({}), json!({"reason": reason}))
             }
-            (Self::Plan(pause), word) => {
-                (format!("api/sessions/{session}/plan"), json!({"pause": pause.number}), json!(steer(word, typed)))
+            (Self::Plan(pause), words) => {
+                (format!("api/sessions/{session}/plan"), json!({"pause": pause.number}), json!(steer(words, typed)))
             }
-        };
-        Some((path, query, body))
+        })
     }
 }
 
 const NO: [&str; 5] = ["n", "no", "q", "quit", "exit"];
+/// Too unsure to approve, and surely no reason against.
+const NEARLY_YES: [&str; 9] = ["y", "yy", "yes", "yeah", "yep", "ok", "okay", "sure", "approve"];
 
 fn steer(word: &str, typed: &str) -> Steer {
     match word.split_whitespace().collect::<Vec<_>>().as_slice() {

@@ -57,8 +57,8 @@ impl View {
         }
         let message = match (&self.status, self.calls.first(), self.team) {
             (Some(status), ..) => status.clone(),
-            (_, Some((_, call)), _) if self.calls.len() == 1 => format!("running {call}"),
-            (_, Some(_), _) => format!("running {} steps", self.calls.len()),
+            (_, Some((_, call)), _) if self.calls.len() == 1 => format!("at {call}"),
+            (_, Some(_), _) => format!("at {} steps", self.calls.len()),
             (.., (heard, all)) if heard < all => format!("{heard} of {all} have reported"),
             _ => "thinking".into(),
         };
@@ -72,7 +72,7 @@ impl View {
         spinner.set_message(message);
     }
 
-    fn stop_spinning(&mut self) {
+    pub fn stop_spinning(&mut self) {
         self.spinner.take().iter().for_each(ProgressBar::finish_and_clear);
     }
 
@@ -176,16 +176,19 @@ impl View {
     }
 
     pub fn change(&self, card: &Card) -> io::Result<()> {
-        let cause = card.cause.iter().map(|cause| format!("\n{cause}")).collect::<String>();
-        let rows = Card {
-            rows: card.rows.iter().filter(|row| !["Asked", "Plan"].contains(&row.label.as_str())).cloned().collect(),
-            ..card.clone()
-        };
-        if self.json { Ok(()) } else { self.print(|| say(format!("{cause}{}\n", render::rows(&rows)))) }
+        if self.json {
+            return Ok(());
+        }
+        let cause: String = card.cause.iter().map(|cause| format!("\n{cause}")).collect();
+        let rows = card.rows.iter().filter(|row| !["Asked", "Plan"].contains(&row.label.as_str())).cloned().collect();
+        let rows = render::rows(&Card { rows, ..card.clone() });
+        let warning = render::lines_beyond_the_screen(&rows).map(|lines| {
+            paint(BAD, format!("This takes {lines} lines, so its start is off the screen. Scroll up to read it.\n"))
+        });
+        self.print(|| say(format!("{cause}{rows}\n{}", warning.unwrap_or_default())))
     }
 
     pub fn prompt(&mut self, words: &str) -> io::Result<()> {
-        self.stop_spinning();
         write!(anstream::stdout(), "{words}")?;
         io::stdout().flush()
     }

@@ -83,9 +83,10 @@ fn checked(drafts: Vec<DraftStep>, earlier: usize) -> Result<Vec<PlanStep>, Stri
         }
         let mut needs = Vec::new();
         for Number(need) in draft.needs.unwrap_or_default() {
-            match ids.iter().position(|id| *id == need) {
+            let has_run = (1..=earlier).contains(&need);
+            match ids.iter().position(|other| *other == need).filter(|_| !(has_run && need == *id)) {
                 Some(place) => needs.push(earlier + place + 1),
-                None if (1..=earlier).contains(&need) => {}
+                None if has_run => needs.push(need),
                 None => return Err(format!("step {id} needs step {need}, and there is none")),
             }
         }
@@ -134,7 +135,7 @@ mod tests {
         let from_one = json!([{"id": 1, "do": "a"}, {"id": 2, "do": "b", "needs": [1]}]);
         assert_eq!(
             [going_on, from_one].map(|steps| needs_of(steps, 2).unwrap()),
-            [[vec![], vec![3]], [vec![], vec![3]]]
+            [[vec![2], vec![3]], [vec![], vec![3]]]
         );
         assert_eq!(needs_of(json!([]), 2), Ok(vec![]));
     }

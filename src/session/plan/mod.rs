@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use draft::{item_of, tool};
 pub(super) use prompt::{request, summary};
 
-use super::Call;
+use super::{Call, Outcome};
 use crate::text;
 
 pub const MAX_STEPS: usize = 12;
@@ -26,7 +26,7 @@ pub struct PlanStep {
     pub text: String,
     /// The steps that must be done first, by their numbers, which start at 1.
     pub needs: Vec<usize>,
-    /// The model's own word. It decides only that the step runs alone: the policy judges each call.
+    /// The model's own word. Such a step runs alone, and is done only by a change. The policy judges each call.
     pub changes: bool,
 }
 
@@ -90,7 +90,10 @@ pub struct TaskPlan {
 struct Entry {
     step: PlanStep,
     state: StepState,
+    /// Turns in which it came to nothing.
     tries: u8,
+    /// A change has been made for it, though more may be needed.
+    has_changed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -105,22 +108,22 @@ enum Stage {
         until: Timestamp,
     },
     Ready,
-    /// `marks` has what each step has come to in the turns since `round`.
+    /// `work` has what was done for each step in the turns since `round`.
     Running {
         round: usize,
-        marks: BTreeMap<usize, Mark>,
+        work: BTreeMap<usize, Work>,
     },
     SkippedRest,
     Ended(PlanEnding),
 }
 
-/// Of a step's several calls, the one that is latest here speaks for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Mark {
-    Words,
-    NoResult,
-    Read,
-    Change(u32),
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Work {
+    has_words: bool,
+    has_a_result: bool,
+    /// A call was refused, or gave no result.
+    has_a_miss: bool,
+    change: Option<u32>,
 }
 
 impl StepState {
@@ -222,13 +225,12 @@ impl TaskPlan {
         }
     }
 
-    /// The step that a call is for. One that names none is for the next that no call has named.
+    /// The step that a call is for. One that names none is for the first that no call has named, and so marks no other done.
     fn step_for(&self, calls: &[Call], index: usize) -> Option<usize> {
         let running = self.numbers_of(|state| state == StepState::Running);
-        let named: Vec<_> = calls.iter().map(item_of).collect();
-        let unnamed_before = named.iter().take(index).filter(|item| item.is_none()).count();
-        let mut unclaimed = running.iter().copied().filter(|number| !named.contains(&Some(*number)));
-        (*named.get(index)?).or_else(|| unclaimed.nth(unnamed_before)).filter(|number| running.contains(number))
+        let named: Vec<_> = calls.iter().map(|call| item_of(call).filter(|item| self.step(*item).is_some())).collect();
+        let unclaimed = || running.iter().copied().find(|number| !named.contains(&Some(*number)));
+        (*named.get(index)?).or_else(unclaimed).filter(|number| running.contains(number))
     }
 
     fn set(&mut self, number: usize, state: StepState) {
@@ -243,16 +245,41 @@ impl TaskPlan {
         }
     }
 
-    /// The steps that have run stay, and are numbered afresh. `new` are numbered as they follow those.
-    fn rewritten(&mut self, new: &[PlanStep]) {
-        let kept = self.numbers_of(StepState::has_run);
+    /// Numbers the steps afresh, so that those which the model is about to write follow those that stay.
+    fn put_run_steps_first(&mut self) {
+        let order = [self.numbers_of(StepState::has_run), self.numbers_of(|state| !state.has_run())].concat();
         let renumbered = |old: &[usize]| -> Vec<_> {
-            (1..).zip(&kept).filter(|(_, kept)| old.contains(kept)).map(|(number, _)| number).collect()
+            (1..).zip(&order).filter(|(_, number)| old.contains(number)).map(|(number, _)| number).collect()
         };
-        self.entries.retain(|entry| entry.state.has_run());
+        self.entries.sort_by_key(|entry| !entry.state.has_run());
         self.entries.iter_mut().for_each(|entry| entry.step.needs = renumbered(&entry.step.needs));
         self.latest = renumbered(&self.latest);
-        self.entries.extend(new.iter().map(|step| Entry { step: step.clone(), state: StepState::Pending, tries: 0 }));
+    }
+
+    fn replace_the_rest(&mut self, new: &[PlanStep]) {
+        self.entries.retain(|entry| entry.state.has_run());
+        self.latest.retain(|number| *number <= self.entries.len());
+        self.entries.extend(new.iter().map(Entry::new));
+    }
+
+    /// The least alarming outcome that its task can have, given that of its last change.
+    pub(super) fn least_outcome(&self, of_changes: Outcome) -> Outcome {
+        let changes = || self.entries.iter().filter(|entry| entry.step.changes);
+        if self.has_expired() {
+            Outcome::Expired
+        } else if changes().any(|entry| entry.state == StepState::Failed)
+            || (of_changes == Outcome::Fixed && changes().any(|entry| entry.state != StepState::Done))
+        {
+            Outcome::NotFixed
+        } else {
+            of_changes
+        }
+    }
+}
+
+impl Entry {
+    fn new(step: &PlanStep) -> Self {
+        Self { step: step.clone(), state: StepState::Pending, tries: 0, has_changed: false }
     }
 }
 

@@ -34,7 +34,7 @@ pub fn due(plan: &TaskPlan) -> String {
         1 => "Do this item of the plan now, and no later one.",
         _ => "Do these items of the plan now, all in this turn, and no later one.",
     };
-    format!("{how} Give each call its `item`. If one needs no tool, or is no longer needed, say so in words.{items}")
+    format!("{how} Give each call its `item`. If one needs no tool, or no more of one, say so in words.{items}")
 }
 
 pub fn retry(person: &str, items: &[usize]) -> String {
@@ -43,8 +43,9 @@ pub fn retry(person: &str, items: &[usize]) -> String {
 
 pub fn advice(person: &str, words: &str, plan: &TaskPlan) -> String {
     format!(
-        "{person} says of the plan: {words}{}\nCall plan again, with only the items that are still to do, as they advise.",
-        summary(plan)
+        "{person} says of the plan: {words}{}\nCall plan again, with only the items that are still to do, as they advise. Their ids start at {}.",
+        summary(plan),
+        plan.numbers_of(StepState::has_run).len() + 1
     )
 }
 

@@ -4,14 +4,27 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Mark, PlanEnding, PlanStep, Stage, Steer, StepState, TaskPlan, item_of, prompt};
+use super::{Entry, PlanEnding, PlanStep, Stage, Steer, StepState, TaskPlan, Work, item_of, prompt};
 use crate::{
-    session::{Call, Ending, Event, Exit, Proposer, Refusal, Session, conversation::Urgency},
+    session::{Call, Change, Ending, Event, Exit, Proposer, Refusal, Session, conversation::Urgency},
     text,
 };
 
 /// A step whose calls come to nothing in so many turns has failed.
 const TRIES: u8 = 2;
+
+fn worked(ending: &Ending) -> bool {
+    matches!(ending, Ending::Fixed | Ending::Unverified { .. })
+}
+
+impl Work {
+    fn add(&mut self, more: Self) {
+        self.has_words |= more.has_words;
+        self.has_a_result |= more.has_a_result;
+        self.has_a_miss |= more.has_a_miss;
+        self.change = more.change.or(self.change);
+    }
+}
 
 impl Session {
     /// Until when its plan waits for a person, if it does.
@@ -44,7 +57,9 @@ impl Session {
             _ if pause.is_some_and(|pause| pause != self.plan_pauses) => refused("The plan has gone on since.".into()),
             Steer::SkipRest if !plan.has_begun() => Ok(Event::Cancelled { by: by.into() }),
             Steer::Retry { step: None } if !plan.has_begun() => refused("No step has run yet.".into()),
-            Steer::Retry { step: Some(step) } if !plan.step(*step).is_some_and(|(_, state)| state.has_run()) => {
+            Steer::Retry { step: Some(step) }
+                if !plan.step(*step).is_some_and(|(_, state)| state != StepState::Pending) =>
+            {
                 refused(format!("No step {step} has run."))
             }
             _ => Ok(Event::PlanSteered { by: by.into(), steer: steer.clone(), confined }),
@@ -81,8 +96,8 @@ impl Session {
                     Some(Event::PlanReturned { reason })
                 }
             }
-            Stage::Running { round, marks } if rounds > *round => {
-                Some(Event::StepsEnded { steps: self.step_results(plan, marks) })
+            Stage::Running { round, .. } if rounds > *round => {
+                Some(Event::StepsEnded { steps: self.step_results(plan, &self.work_on(plan)) })
             }
             Stage::Ready if let Some(reason) = self.reason_to_stop(plan) => ended(PlanEnding::Stopped { reason }),
             Stage::Paused { until } if now >= *until => ended(PlanEnding::Expired),
@@ -105,21 +120,45 @@ impl Session {
         of_change.or_else(|| self.conversation.reason_for_last_turn().filter(|_| is_unfinished).map(Into::into))
     }
 
-    fn step_results(&self, plan: &TaskPlan, marks: &BTreeMap<usize, Mark>) -> Vec<(usize, StepState)> {
+    /// A turn that did nothing for any step counts against the first, so that none is asked for without end.
+    fn work_on(&self, plan: &TaskPlan) -> BTreeMap<usize, Work> {
+        let Stage::Running { work, .. } = &plan.stage else { return BTreeMap::new() };
+        let first = plan.numbers_of(|state| state == StepState::Running).first().copied();
+        match first.filter(|_| work.is_empty() && !self.conversation.is_answering()) {
+            Some(first) => BTreeMap::from([(first, Work { has_a_miss: true, ..Work::default() })]),
+            None => work.clone(),
+        }
+    }
+
+    fn step_results(&self, plan: &TaskPlan, work: &BTreeMap<usize, Work>) -> Vec<(usize, StepState)> {
         let running = (1..).zip(&plan.entries).filter(|(_, entry)| entry.state == StepState::Running);
-        let state = |mark: Option<&Mark>, tries: u8| match mark {
-            Some(Mark::Words) => StepState::Answered,
-            Some(Mark::Read) => StepState::Done,
-            Some(Mark::NoResult) if tries + 1 >= TRIES => StepState::Failed,
-            Some(Mark::NoResult) | None => StepState::Pending,
-            Some(Mark::Change(number)) => match self.change(*number).and_then(|change| change.ending()) {
-                Some(Ending::Fixed | Ending::Unverified { .. }) => StepState::Done,
+        running
+            .map(|(number, entry)| (number, self.step_result(entry, work.get(&number).copied().unwrap_or_default())))
+            .collect()
+    }
+
+    fn step_result(&self, entry: &Entry, work: Work) -> StepState {
+        let again = if entry.tries + 1 < TRIES { StepState::Pending } else { StepState::Failed };
+        if let Some(change) = work.change.and_then(|number| self.change(number)) {
+            return match change.ending() {
+                // The call that was refused may have been a second change.
+                Some(ending) if worked(ending) && work.has_a_miss => again,
+                Some(ending) if worked(ending) => StepState::Done,
                 Some(Ending::Rejected { reason: Some(_), .. }) => StepState::Pending,
-                _ if self.change(*number).is_some_and(|change| change.started_at.is_some()) => StepState::Failed,
+                _ if change.started_at.is_some() => StepState::Failed,
                 _ => StepState::Skipped,
-            },
-        };
-        running.map(|(number, entry)| (number, state(marks.get(&number), entry.tries))).collect()
+            };
+        }
+        match work {
+            // It has only looked before it acts.
+            Work { has_a_result: true, .. } if entry.step.changes => StepState::Pending,
+            Work { has_a_result: true, .. } => StepState::Done,
+            Work { has_a_miss: true, .. } => again,
+            Work { has_words: true, .. } if entry.has_changed => StepState::Done,
+            Work { has_words: true, .. } if entry.step.changes => StepState::Skipped,
+            Work { has_words: true, .. } => StepState::Answered,
+            Work { .. } => StepState::Pending,
+        }
     }
 
     /// Notes what an event, which the session has just taken in, means for the steps that run.
@@ -131,32 +170,39 @@ impl Session {
         {
             *fault = Some(reason.clone());
         }
-        let (call, mark) = match event {
-            Event::Read { call, step, .. } if matches!(step.exit, Exit::Status(_)) => (Some(*call), Mark::Read),
-            Event::Repeated { call, .. } => (Some(*call), Mark::Read),
-            Event::Read { call, .. } | Event::CallRefused { call, .. } => (Some(*call), Mark::NoResult),
-            Event::Proposed(proposal) if let Proposer::Model { call } = proposal.by => {
-                (Some(call), Mark::Change(changes))
+        let nothing = Work::default();
+        let (call, done) = match event {
+            Event::Read { call, step, .. } if matches!(step.exit, Exit::Status(_)) => {
+                (Some(*call), Work { has_a_result: true, ..nothing })
             }
-            Event::Reported { .. } if talk.calls().len() == 1 => (None, Mark::Words),
-            Event::ModelAnswered { turn, .. } if turn.is_an_answer() => (None, Mark::Words),
+            Event::Repeated { call, .. } => (Some(*call), Work { has_a_result: true, ..nothing }),
+            Event::Read { call, .. } | Event::CallRefused { call, .. } => {
+                (Some(*call), Work { has_a_miss: true, ..nothing })
+            }
+            Event::Proposed(proposal) if let Proposer::Model { call } = proposal.by => {
+                (Some(call), Work { change: Some(changes), ..nothing })
+            }
+            Event::Reported { .. } if talk.calls().len() == 1 => (None, Work { has_words: true, ..nothing }),
+            Event::ModelAnswered { turn, .. } if turn.is_an_answer() => (None, Work { has_words: true, ..nothing }),
             _ => return,
         };
         // What it does for a person's question is no step's work, unless it says so.
         let names_its_step = call.and_then(|call| item_of(talk.calls().get(call)?)).is_some();
+        let first = plan.numbers_of(|state| state == StepState::Running).first().copied();
         let step = match call {
             _ if talk.is_answering() && !names_its_step => None,
-            Some(call) => plan.step_for(talk.calls(), call),
-            None => plan.numbers_of(|state| state == StepState::Running).first().copied(),
+            // A change always counts, whichever step it names.
+            Some(call) => plan.step_for(talk.calls(), call).or(first.filter(|_| done.change.is_some())),
+            None => first,
         };
-        if let (Stage::Running { marks, .. }, Some(step)) = (&mut plan.stage, step) {
-            marks.entry(step).and_modify(|earlier| *earlier = mark.max(*earlier)).or_insert(mark);
+        if let (Stage::Running { work, .. }, Some(step)) = (&mut plan.stage, step) {
+            work.entry(step).or_default().add(done);
         }
     }
 
     pub(in crate::session) fn planned(&mut self, call: usize, steps: &[PlanStep], at: Timestamp) {
         let Some(plan) = &mut self.plan else { return };
-        plan.rewritten(steps);
+        plan.replace_the_rest(steps);
         self.conversation.answer(call, prompt::PLANNED.into(), false);
         self.between_steps(true, at);
     }
@@ -171,18 +217,24 @@ impl Session {
     pub(in crate::session) fn steps_begun(&mut self, steps: &[usize]) {
         let Some(plan) = &mut self.plan else { return };
         steps.iter().for_each(|number| plan.set(*number, StepState::Running));
-        plan.stage = Stage::Running { round: self.conversation.rounds(), marks: BTreeMap::new() };
+        plan.stage = Stage::Running { round: self.conversation.rounds(), work: BTreeMap::new() };
         self.conversation.ask_more(prompt::due(plan));
     }
 
     pub(in crate::session) fn steps_ended(&mut self, steps: &[(usize, StepState)], at: Timestamp) {
+        let has_worked = self.changes.last().and_then(Change::ending).is_some_and(worked);
+        let work = self.plan.as_ref().map(|plan| self.work_on(plan)).unwrap_or_default();
         let Some(plan) = &mut self.plan else { return };
-        if let Stage::Running { marks, .. } = &plan.stage {
-            let missed = (1..).zip(&mut plan.entries).filter(|(number, _)| marks.get(number) == Some(&Mark::NoResult));
-            missed.for_each(|(_, entry)| entry.tries += 1);
+        for (entry, work) in
+            (1..).zip(&mut plan.entries).filter_map(|(number, entry)| Some((entry, work.get(&number)?)))
+        {
+            entry.tries = entry.tries.saturating_add(work.has_a_miss.into());
+            entry.step.changes |= work.change.is_some();
+            entry.has_changed |= work.change.is_some() && has_worked;
         }
         steps.iter().for_each(|(number, state)| plan.set(*number, *state));
-        let ran: Vec<_> = steps.iter().filter(|(_, state)| state.has_run()).map(|(number, _)| *number).collect();
+        let ran: Vec<_> =
+            steps.iter().filter(|(_, state)| *state != StepState::Pending).map(|(number, _)| *number).collect();
         // Words that end the last step are the task's answer, and leave nothing to ask.
         let is_answered = self.conversation.has_concluded() && plan.next_steps().is_empty();
         let is_news = !ran.is_empty();
@@ -210,11 +262,12 @@ impl Session {
             Steer::Retry { step } => {
                 let again = step.map_or_else(|| plan.latest.clone(), |step| vec![step]);
                 for (_, entry) in (1..).zip(&mut plan.entries).filter(|(number, _)| again.contains(number)) {
-                    (entry.state, entry.tries) = (StepState::Pending, 0);
+                    *entry = Entry::new(&entry.step);
                 }
                 self.conversation.note(prompt::retry(by, &again), Urgency::Background);
             }
             Steer::Advise { text } => {
+                plan.put_run_steps_first();
                 plan.stage = Stage::drafting(self.conversation.rounds());
                 self.conversation.ask_more(prompt::advice(by, text, plan));
                 self.note_advice(crate::session::prompt::said(by, text));
@@ -246,7 +299,7 @@ impl Session {
     /// The session has ended, however far its plan had come.
     pub(in crate::session) fn close_plan(&mut self) {
         let results = match &self.plan {
-            Some(plan @ TaskPlan { stage: Stage::Running { marks, .. }, .. }) => self.step_results(plan, marks),
+            Some(plan @ TaskPlan { stage: Stage::Running { work, .. }, .. }) => self.step_results(plan, work),
             _ => Vec::new(),
         };
         if let Some(plan) = self.plan.as_mut().filter(|plan| !plan.is_over()) {

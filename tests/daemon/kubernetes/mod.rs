@@ -5,6 +5,7 @@ mod bad_input;
 mod console;
 mod diagnosis;
 mod routing;
+mod terminal;
 
 use serde_json::{Value, json};
 

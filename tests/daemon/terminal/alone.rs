@@ -18,13 +18,27 @@ async fn its_work_is_in_the_daemons_store_and_audit() {
     assert_eq!(waiting.status, 3);
     assert_says(&stanch.cli(&[&MEND[..], &["--detach"]].concat()).await.stderr, &["none runs"]);
 
-    let mut terminal = Terminal::open(&stanch, &["ask", "--resume", &id[..4]]);
+    let mut terminal = Terminal::open(&stanch, &["ask", "--resume", &format!("{}-1", &id[..4])]);
     terminal.answer(APPROVE, "y").await;
+    terminal.answer("localhost>", "/new").await;
+    terminal.answer("localhost>", "Again.").await;
+    terminal.answer(APPROVE, "n").await;
     terminal.answer("localhost>", "q").await;
     assert_eq!((terminal.exits().await.0, runs(&stanch)), (0, 1));
     stanch.start().await;
     stanch.ends(id, "fixed").await;
     assert_says(&stanch.cli(&["audit", "--session", &id[..4]]).await.stdout, &["asked", "approved", "ran", "alice"]);
+}
+
+#[tokio::test]
+async fn a_task_that_loses_its_terminal_is_not_left_for_a_later_daemon() {
+    let (mut stanch, _model) = mending().await;
+    let mut terminal = Terminal::open(&stanch, &MEND);
+    terminal.shows(APPROVE).await;
+    kill_process(Pid::from_raw(terminal.child.id().unwrap().cast_signed()).unwrap(), Signal::TERM).unwrap();
+    assert_eq!(terminal.exits().await.0, 1);
+    stanch.start().await;
+    stanch.ends(&terminal.session(), "cancelled").await;
 }
 
 #[tokio::test]
@@ -66,6 +80,10 @@ async fn a_daemon_that_starts_takes_the_store_and_the_session() {
     let mut terminal = Terminal::open(&stanch, &MEND);
     terminal.shows(APPROVE).await;
     assert_says(&stanch.cli(&MEND).await.stderr, &["another `stanch ask` has the store"]);
+    let taken = std::net::TcpListener::bind(stanch.config["listen"].as_str().unwrap()).unwrap();
+    assert_says(&stanch.cli(&["serve"]).await.stderr, &["cannot listen"]);
+    drop(taken);
+    kill_process(Pid::from_raw(terminal.child.id().unwrap().cast_signed()).unwrap(), Signal::TSTP).unwrap();
     stanch.start().await;
     terminal.shows("takes this session over").await;
     terminal.answer(APPROVE, "y").await;

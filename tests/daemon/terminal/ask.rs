@@ -44,9 +44,7 @@ async fn steps_stream_and_a_change_asks_at_the_prompt() {
 
 #[tokio::test]
 async fn no_stops_and_words_go_to_the_model() {
-    for (typed, words, requests) in
-        [("n", "Nothing was run", 2), ("not during the sale", "alice: not during the sale»", 3)]
-    {
+    for (typed, words, requests) in [("n", "Nothing was run", 2), ("not now\rsale on", "alice: not now\nsale on", 3)] {
         let (mut stanch, model) = mending().await;
         stanch.start().await;
         let mut terminal = Terminal::open_with(&stanch, &MEND, 400, &[]);
@@ -58,7 +56,7 @@ async fn no_stops_and_words_go_to_the_model() {
 }
 
 #[tokio::test]
-async fn a_yes_that_was_typed_before_the_question_approves_nothing() {
+async fn keys_that_were_meant_for_something_else_approve_nothing() {
     let (mut stanch, _model) = scripted(|stanch| {
         let (wait, fix) = (stanch.expand("cat $WORK/pipe"), crate::model::change(&stanch.expand(FIX), "true"));
         move |request: &Request| if request.turn() == 0 { read(&wait) } else { fix.clone() }
@@ -67,9 +65,13 @@ async fn a_yes_that_was_typed_before_the_question_approves_nothing() {
     rustix::fs::mkfifoat(rustix::fs::CWD, stanch.path("work/pipe"), 0o600.into()).unwrap();
     stanch.start().await;
     let mut terminal = Terminal::open(&stanch, &MEND);
-    terminal.spins("running cat ").await;
-    terminal.press("y\r").await;
+    terminal.spins("at cat ").await;
+    terminal.press("y\rand tell me wh").await;
     tokio::fs::write(stanch.path("work/pipe"), "go").await.unwrap();
+    terminal.answer(APPROVE, "y").await;
+    terminal.shows("began before the question").await;
+    terminal.answer(APPROVE, "yes, but wait").await;
+    terminal.shows("Only y or yes approves").await;
     terminal.shows(APPROVE).await;
     terminal.press(CTRL_D).await;
     let (status, screen) = terminal.exits().await;
@@ -94,6 +96,17 @@ async fn the_prompt_outlasts_a_restart_and_gives_way_to_a_decision_made_elsewher
     assert_eq!(stanch.cli(&["approve", &terminal.session()[..4], "--as", "bob"]).await.status, 0);
     let (status, screen) = terminal.exits().await;
     assert_eq!((status, runs(&stanch), screen.matches("$ cat ").count()), (0, 1, 1), "{screen}");
+}
+
+#[tokio::test]
+async fn a_change_that_is_taller_than_the_screen_says_so_and_is_shown_once() {
+    let (stanch, _model) = mending_with(&format!("touch $WORK/hidden; echo '{}'", "\n".repeat(500))).await;
+    let mut terminal = Terminal::open(&stanch, &MEND);
+    terminal.spins(APPROVE).await;
+    assert_says(&terminal.screen(), &["its start is off the screen"]);
+    terminal.press("n\r").await;
+    terminal.exits().await;
+    assert_eq!(terminal.raw().matches("Undo  ").count(), 1);
 }
 
 #[tokio::test]

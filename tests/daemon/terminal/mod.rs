@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-const APPROVE: &str = "Run this change? [y, n, or say why not]";
+const APPROVE: &str = "Run this on localhost? [y, n, or say why not]";
 const MEND: [&str; 4] = ["ask", "--host", "localhost", "Mend it."];
 
 /// Not yet started. `$WORK` is expanded in what the script is given.

@@ -1,5 +1,7 @@
 //! Tasks that are split into steps first.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::{APPROVE, echo, scripted};
@@ -232,6 +234,70 @@ async fn a_follow_up_can_ask_for_a_plan() {
     assert_says(&model.requests()[1].all_text(), &["Hello.", "That is all.", "Count."]);
     let after = stanch.cli(&["ask", "--resume", &id, "Thanks."]).await.stdout;
     assert!(after.contains("That is all.") && !after.contains("step") && model.refusals().is_empty(), "{after}");
+}
+
+/// The model takes these turns after its plan, and the person gives these replies to its changes.
+async fn played(steps: &[(&str, &[usize])], turns: Vec<Reply>, replies: &[&str]) -> (i32, String) {
+    let mut stanch = crate::fixture::broken();
+    let model = ScriptedModel::turns([vec![plan(steps)], turns].concat()).await;
+    stanch.use_model(&model);
+    let mut terminal = Terminal::open(&stanch, &PLANNED);
+    terminal.answer("Start?", "a").await;
+    for reply in replies {
+        terminal.answer(APPROVE, reply).await;
+    }
+    let ended = terminal.exits().await;
+    assert_eq!(model.refusals(), Vec::<String>::new());
+    ended
+}
+
+/// A change whose check passes only after it.
+fn touch(folder: &Path, name: &str, item: usize) -> (&'static str, Value) {
+    let file = folder.join(name);
+    let (command, verify) = (format!("touch {}", file.display()), format!("test -e {}", file.display()));
+    ("ssh_execute", json!({"command": command, "verify": verify, "reason": "As planned", "item": item}))
+}
+
+const TWO_CHANGES: [(&str, &[usize]); 2] = [("Back up ?? ", &[]), ("Replace ?? ", &[1])];
+
+#[tokio::test]
+async fn a_step_that_is_to_change_something_is_done_only_by_its_changes() {
+    let folder = tempfile::tempdir().unwrap();
+    let touch = |name, item| touch(folder.path(), name, item);
+    let (once, words) = (|call| Reply::calls(vec![call]), Reply::text("No."));
+    let both = Reply::calls(vec![touch("a", 1), touch("b", 1)]);
+    for (turns, replies, ending) in [
+        (
+            vec![read("echo looked"), once(touch("a", 1)), once(touch("c", 2))],
+            &["y", "y"][..],
+            "fixed · 2 of 2 steps done",
+        ),
+        (vec![both, once(touch("b", 1)), once(touch("c", 2))], &["y", "y", "y"], "fixed · 2 of 2 steps done"),
+        (vec![once(touch("a", 0)), once(touch("c", 1))], &["y", "y"], "fixed · 2 of 2 steps done"),
+        (vec![read("echo looked"), words.clone()], &[], "answered · 0 of 2 steps done, 2 skipped"),
+        (vec![once(touch("a", 1)), words], &["too slow"], "rejected · 0 of 2 steps done, 2 skipped"),
+    ] {
+        assert_says(&played(&TWO_CHANGES, turns, replies).await.1, &[ending]);
+        ["a", "b", "c"].iter().for_each(|name| drop(std::fs::remove_file(folder.path().join(name))));
+    }
+}
+
+#[tokio::test]
+async fn a_plan_that_is_half_done_is_no_success() {
+    let (folder, dead) = (tempfile::tempdir().unwrap(), Reply::error(401, "invalid_api_key", "No such key"));
+    let (status, screen) =
+        played(&TWO_CHANGES, vec![Reply::calls(vec![touch(folder.path(), "a", 1)]), dead.clone()], &["y"]).await;
+    assert!(status == 1 && screen.contains("not fixed · 1 of 2 steps done"), "{screen}");
+    let (status, screen) = played(&CHAIN, vec![crate::model::report("A guess."), dead], &[]).await;
+    assert!(status == 1 && screen.contains("failed · 0 of 3"), "{screen}");
+}
+
+#[tokio::test]
+async fn a_model_that_keeps_to_an_old_step_fails_the_new_one() {
+    let old =
+        |number| Reply::call("ssh_execute", json!({"command": format!("echo {number}"), "reason": "x", "item": 1}));
+    let (_, screen) = played(&CHAIN, (1..=3).map(old).collect(), &[]).await;
+    assert_says(&screen, &["1 of 3 steps done, 1 failed, 1 skipped · 5 rounds"]);
 }
 
 async fn paused(stanch: &Stanch) -> String {

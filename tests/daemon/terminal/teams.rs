@@ -102,14 +102,16 @@ async fn a_team_only_reads_and_stays_on_its_targets() {
     let mut stanch = crate::fixture::broken();
     let fix = json!({"command": stanch.expand(FIX), "reason": "Mend it"});
     let model = ScriptedModel::start(move |request| match (host_of(request), request.turn()) {
-        (Some(_), 0) => Reply::calls(vec![("ssh_execute", fix.clone()), ("delegate", json!({"task": "More"}))]),
+        (Some(_), 0) => Reply::calls(vec![
+            ("ssh_execute", json!({"command": "echo", "reason": "x"})),
+            ("ssh_execute", fix.clone()),
+            ("delegate", json!({"task": "More"})),
+        ]),
         (None, 0) => Reply::calls(vec![
             ("ssh_execute", fix.clone()),
             ("delegate", json!({"exceptions": [{"target": "db-1", "task": "Look"}]})),
         ]),
-        (None, 1 | 2) => {
-            Reply::calls(vec![("delegate", json!({"task": "Look"})), ("delegate", json!({"task": "Again"}))])
-        }
+        (None, 1 | 2) => Reply::call("delegate", json!({"task": "Look"})),
         _ => Reply::text("Over."),
     })
     .await;
@@ -141,6 +143,7 @@ async fn a_lead_that_does_not_delegate_cannot_answer_unseen_and_a_follow_up_may_
     for words in ["2 sub-agents, which the lead did not brief", "They are compared.", "2 of 2 reported"] {
         terminal.shows(words).await;
     }
+    assert!(!terminal.screen().contains("I guess"));
     terminal.answer("web-*>", "Why?").await;
     for words in ["web-2: Look closer.", "web-2: version of web-2", "1 of 1 reported"] {
         terminal.shows(words).await;
@@ -163,6 +166,28 @@ async fn sub_agents_share_the_leads_budget() {
 }
 
 #[tokio::test]
+async fn the_lead_merges_even_if_its_team_has_overspent_but_hears_nothing_that_is_since_withheld() {
+    let (mut stanch, model) = fleet(4, |request| {
+        (host_of(request).is_some() && request.turn() == 1).then(|| Reply::text(&"word ".repeat(4000)))
+    })
+    .await;
+    stanch.config["limits"] = json!({"tokens_per_session": 15_000});
+    stanch.start().await;
+    let asked = stanch.cli(&TEAM).await.stdout;
+    assert_says(&asked, &["They are compared.", "4 of 4 reported"]);
+    let (id, requests) = (&asked["Session ".len()..][..10], model.requests().len());
+    assert_says(&stanch.cli(&["ask", "--resume", id, "Why?"]).await.stdout, &["budget of 15000 is spent"]);
+    stanch.config["limits"] = json!({});
+    stanch.config["hosts"]
+        .as_array_mut()
+        .unwrap()
+        .insert(0, json!({"match": ["web-2"], "local": true, "withhold": ["model"]}));
+    stanch.reload().await;
+    assert_says(&stanch.cli(&["ask", "--resume", id, "Why?"]).await.stdout, &["`withhold`"]);
+    assert_eq!(model.requests().len(), requests);
+}
+
+#[tokio::test]
 async fn a_detached_team_survives_a_restart_and_show_attaches() {
     let first_time = std::sync::atomic::AtomicBool::new(true);
     let (mut stanch, model) = fleet(3, move |request| {
@@ -178,6 +203,7 @@ async fn a_detached_team_survives_a_restart_and_show_attaches() {
         .await;
     let mut other = Terminal::open(&stanch, &["show", "-f", &id[..4]]);
     other.spins("2 of 3 have reported").await;
+    assert_says(&stanch.cli(&["ask", "--resume", &id[..4], "And the disk?"]).await.stderr, &["Its team is at work"]);
     other.press(CTRL_C).await;
     other.exits().await;
     stanch.kill_9().await;
@@ -202,7 +228,7 @@ async fn sub_agents_wait_in_the_ordinary_queue_and_ctrl_c_cancels_them_all() {
 }
 
 #[tokio::test]
-async fn a_lead_is_seen_only_by_those_who_see_all_its_targets() {
+async fn a_team_is_seen_only_by_those_who_see_all_its_targets() {
     let (mut stanch, _model) = fleet(3, |_| None).await;
     stanch.config["people"]["dana"] = json!({"role": "operator", "hosts": ["web-1", "web-2"]});
     stanch.start().await;
@@ -215,6 +241,7 @@ async fn a_lead_is_seen_only_by_those_who_see_all_its_targets() {
         Vec::from_iter(listed.iter().filter(|session| session["lead"].is_null()).map(|lead| &lead["id"])),
         [&id(&own)]
     );
+    assert_eq!(listed.len(), 3, "nor are the other team's sub-agents on her own hosts");
     assert_eq!(stanch.get_as(&dana, &format!("/api/sessions/{}/timeline", id(&wide))).await.0, 404);
     let beyond = json!({"team": ["host/web-1", "host/web-3"], "query": "Why?"}).to_string();
     assert_eq!(stanch.post_as(&dana, "/api/sessions", beyond).await.0, 403);
