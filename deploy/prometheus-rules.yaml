@@ -52,7 +52,7 @@ groups:
           summary: stanch cannot post to chat, so nobody sees its approvals. `stanch sessions` still shows them.
 
       - alert: StanchFailing
-        expr: increase(stanch_failures_total{part=~"alertmanager|model|effect"}[30m]) > 2
+        expr: increase(stanch_failures_total{part=~"alertmanager|model|effect|memory"}[30m]) > 2
         labels: {severity: warning}
         annotations:
           summary: The part "{{ $labels.part }}" keeps failing in stanch. Its log says why.

@@ -1,6 +1,6 @@
 //! One loading of the config, with the clients that are made from it. A reload replaces it whole.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
@@ -11,16 +11,23 @@ use crate::{
         Catalog, Config, Settings,
         config::{DEFAULT_MODEL, Reader},
     },
-    model::Model,
+    memory::Vector,
+    metrics::Failure,
+    model::{Embedder, Model},
     session::{self, Session, Start},
+    store::memories::Memories,
     tools::{Alertmanager, Tools},
 };
+
+/// For the vector of one query.
+const EMBEDDING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Loaded {
     pub catalog: Arc<Catalog>,
     pub tools: Arc<Tools>,
     /// By the names that rules use.
     pub models: HashMap<String, Model>,
+    pub embedder: Option<Embedder>,
     pub alertmanager: Option<Alertmanager>,
     /// The effects that run under it.
     pub work: TaskTracker,
@@ -35,6 +42,7 @@ impl Loaded {
                 .all_models()
                 .map(|(name, model)| (name.into(), Model::new(name, model.clone(), config.limits.model_timeout)))
                 .collect(),
+            embedder: config.memory.embeddings.clone().filter(|_| config.memory.size > 0).map(Embedder::new),
             alertmanager: config.alertmanager.clone().map(Alertmanager::new),
             work: TaskTracker::new(),
             catalog,
@@ -69,7 +77,19 @@ impl Loaded {
                 .filter(|_| session.asked_by().is_none())
                 .map(|prometheus| prometheus.lag),
             rounds: config.limits.rounds.get(),
+            recalls: config.memory.size > 0 && !session.leads(),
         }
+    }
+
+    /// With the cosine from which it counts as close. If there is none to be had soon, the words alone must do.
+    pub async fn vector_for(&self, words: &str, memories: &Memories) -> Option<(Vector, f32)> {
+        let embedder = self.embedder.as_ref().filter(|embedder| memories.has_vectors_of(embedder.identity()))?;
+        let vectors = tokio::time::timeout(EMBEDDING_PATIENCE, embedder.embed(&[words.into()])).await;
+        let vector = vectors.ok().and_then(|vectors| vectors.ok()?.pop());
+        if vector.is_none() {
+            Failure::Memory.count();
+        }
+        Some((vector?, embedder.config.close))
     }
 
     /// Ends the programs that it started, once its work is done.

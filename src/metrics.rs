@@ -54,10 +54,11 @@ pub enum Failure {
     Chat,
     Change,
     Effect,
+    Memory,
 }
 
 impl Failure {
-    const NAMES: [&str; 8] = ["store", "nats", "alertmanager", "target", "model", "chat", "change", "effect"];
+    const NAMES: [&str; 9] = ["store", "nats", "alertmanager", "target", "model", "chat", "change", "effect", "memory"];
 
     pub fn count(self) {
         METRICS.failures.count(Self::NAMES[self as usize]);

@@ -178,7 +178,7 @@ fn redactor(config: &mut Config, folder: &Path, wanted: fn(&str) -> bool, docume
     };
     secrets.retain(|(at, secret)| match setting_at(at) {
         Some(name) => !(secret.is_inline() && is_plain(name)),
-        None => !(at.starts_with("model") && is_placeholder(secret.expose())),
+        None => !((at.starts_with("model") || at.starts_with("memory")) && is_placeholder(secret.expose())),
     });
     let without_scheme = secrets
         .iter()

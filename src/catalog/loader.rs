@@ -200,6 +200,7 @@ impl<'a> Loader<'a> {
         let own = self.documents("rules", &self.config.rules);
         let own_files = own.len();
         for (number, mut document) in own.into_iter().chain(built_in).enumerate() {
+            let mut content = document.to_json();
             for (index, written) in document.read::<RuleFile>().into_iter().flat_map(|file| file.rules).enumerate() {
                 let at = format!("rules[{index}]");
                 if !names.insert(written.name.clone()) && number < own_files {
@@ -231,6 +232,12 @@ impl<'a> Loader<'a> {
                     );
                 }
                 rule.built_in = number >= own_files;
+                if let Some(serde_json::Value::Object(keys)) = content.pointer_mut(&format!("/rules/{index}")) {
+                    let is_a_setting = |(key, _): &(String, _)| {
+                        !["name", "match", "playbook", "tests", "autonomy"].contains(&key.as_str())
+                    };
+                    rule.written = std::mem::take(keys).into_iter().filter(is_a_setting).collect();
+                }
                 rules.push(rule);
             }
             self.problems.append(&mut document.problems);

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Config, Examination, Hindrance, Place, Playbook, ProbeOutput, Site,
+    Assessment, Config, Examination, Hindrance, Place, Playbook, ProbeOutput, Site,
     config::{Cluster, Host},
     playbook::TargetKind,
     yaml::{Document, OneOrMany, one_or_many},
@@ -57,6 +57,10 @@ enum Printed {
 /// The key at fault, what is wrong, and what to do.
 type Failure = (String, String, String);
 
+fn fail<T>(key: &str, message: String) -> Result<T, Failure> {
+    Err((key.into(), message, "correct the playbook, or the test".into()))
+}
+
 /// Runs the tests and takes them out, since a session stores its playbook.
 pub(super) fn run_all(playbook: &mut Playbook, policy: &Policy, redactor: &Redactor, document: &mut Document) {
     for (index, test) in std::mem::take(&mut playbook.tests).iter().enumerate() {
@@ -68,8 +72,17 @@ pub(super) fn run_all(playbook: &mut Playbook, policy: &Policy, redactor: &Redac
 }
 
 impl PlaybookTest {
-    /// On a target that is in no inventory, and that nothing connects to.
     fn run(&self, playbook: &Playbook, policy: &Policy, redactor: &Redactor) -> Result<(), Failure> {
+        self.judge(&self.assess(playbook, policy, redactor)?)
+    }
+
+    /// On a target that is in no inventory, and that nothing connects to.
+    pub(super) fn assess(
+        &self,
+        playbook: &Playbook,
+        policy: &Policy,
+        redactor: &Redactor,
+    ) -> Result<Assessment, Failure> {
         let usual = match playbook.target {
             TargetKind::Host => "host/web-1",
             TargetKind::Kubernetes => "deployment/shop/web",
@@ -103,13 +116,12 @@ impl PlaybookTest {
             Target::Object(object) => Place::Cluster(object, &cluster),
             Target::None => Place::Nowhere,
         };
-        self.run_at(playbook, &Site { target: &target, place, config: &Config::default(), policy, redactor })
+        self.assess_at(playbook, &Site { target: &target, place, config: &Config::default(), policy, redactor })
     }
 
-    fn run_at(&self, playbook: &Playbook, site: &Site) -> Result<(), Failure> {
+    fn assess_at(&self, playbook: &Playbook, site: &Site) -> Result<Assessment, Failure> {
         let mut alert = Alert { annotations: self.annotations.clone(), ..Alert::firing(self.labels.clone()) };
         alert.labels.entry("alertname".into()).or_insert("Test".into());
-        let fail = |key: &str, message: String| Err((key.into(), message, "correct the playbook, or the test".into()));
         if self.probes.is_empty() && !playbook.probes.is_empty() {
             return Err((
                 String::new(),
@@ -131,7 +143,10 @@ impl PlaybookTest {
                 (Err(why), _) => return fail(&key, format!("the probe `{name}` would not run: {why}")),
             }
         }
-        let assessment = examination.assess();
+        Ok(examination.assess())
+    }
+
+    fn judge(&self, assessment: &Assessment) -> Result<(), Failure> {
         if let Some(fault) = assessment.faults.first() {
             return fail("", fault.clone());
         }

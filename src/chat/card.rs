@@ -10,7 +10,7 @@ use crate::{
     catalog::{Assessment, Config},
     period::Period,
     session::{
-        ApprovalId, Case, Change, Ending, Exit, Outcome, Phase, Proposer, Report, Session, SessionId, State,
+        ApprovalId, Case, Change, Ending, Exit, Outcome, Phase, Proposer, Report, Seen, Session, SessionId, State,
         without_twins,
     },
     text,
@@ -35,6 +35,15 @@ pub struct Card {
     /// A change that needs no more approval, and has not started; it can still be rejected.
     pub held: Option<ApprovalId>,
     pub can_take_over: bool,
+    /// A fix from memory waits, and the model could look instead.
+    pub can_investigate: bool,
+    /// It has ended with a diagnosis that nobody has called right or wrong.
+    pub can_judge: bool,
+    /// The last session for the same alert on this target, and its page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_time: Option<SessionId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_time_link: Option<String>,
     /// For how long its button would silence the alerts.
     pub can_silence: Option<Period>,
 }
@@ -98,8 +107,12 @@ impl Card {
                 || (change.ending().is_some() && change.proposal.by != Proposer::Finding)
         });
         let report = session.conversation.report.as_ref().filter(|_| stands);
-        let model_reason =
-            change.filter(|change| change.proposal.by != Proposer::Finding).map(|change| &change.proposal.reason);
+        let model_reason = change
+            .filter(|change| {
+                change.proposal.by != Proposer::Finding
+                    && !(change.proposal.by == Proposer::Memory && session.investigated_for.is_some())
+            })
+            .map(|change| &change.proposal.reason);
         let annotation = case.and_then(|case| {
             ["summary", "description"].iter().find_map(|name| case.opening.alert.annotations.get(*name))
         });
@@ -136,6 +149,7 @@ impl Card {
             .filter(|_| cause.is_none() && session.conversation.stopped.is_some());
         rows.extend(last_words.map(|words| Row::text("It last said", words)));
         rows.extend(standing_rows(session));
+        rows.extend(session.judgement.iter().map(|judgement| Row::text("Judged", &judgement.to_string())));
         rows.extend(team_rows(session));
         rows.extend(other_alerts(session));
 
@@ -145,9 +159,11 @@ impl Card {
         .then(|| if session.conversation.stopped.is_some() { COULD_NOT_TELL } else { NOTHING_FOUND }.to_owned());
         let shown = |words: &String| text::clip(&text::visible(words), MAX_CAUSE).into_owned();
         let (tone, status) = status(session);
+        let link = |id: &SessionId| config.public_url.as_ref().map(|_| config.console_url(&format!("sessions/{id}")));
+        let last_time = seen(session).and_then(|seen| seen.session.clone()).filter(|last| *last != session.id);
         Self {
             session: session.id.clone(),
-            link: config.public_url.as_ref().map(|_| config.console_url(&format!("sessions/{}", session.id))),
+            link: link(&session.id),
             tone,
             title: text::visible(session.title()).into(),
             status: if nothing_found.is_some() { "no cause found".into() } else { status.into() },
@@ -157,6 +173,13 @@ impl Card {
             held: change
                 .filter(|change| matches!(change.phase, Phase::Held(_)))
                 .map(|change| session.approval_id(change)),
+            can_investigate: session.can_be_investigated(),
+            can_judge: config.memory.size > 0
+                && session.end.is_some()
+                && session.can_be_judged()
+                && session.judgement.is_none(),
+            last_time_link: last_time.as_ref().and_then(link),
+            last_time,
             can_take_over: session.end.is_none() && session.taken_over_by.is_none() && session.target != Target::None,
             can_silence: (session.silence.is_none()
                 && session.asked_by().is_none()
@@ -190,6 +213,10 @@ impl Card {
     }
 }
 
+fn seen(session: &Session) -> Option<&Seen> {
+    session.leading_case()?.recollection.as_ref()?.seen.as_ref()
+}
+
 /// What holds for the session as a whole. None of it quotes the target.
 fn standing_rows(session: &Session) -> impl Iterator<Item = Row> {
     let taken_over = session
@@ -201,7 +228,14 @@ fn standing_rows(session: &Session) -> impl Iterator<Item = Row> {
         (session.reopenings > 0).then(|| Row::text("Reopened", &text::count(session.reopenings as usize, "time")));
     let cancelled = session.cancelled_by.iter().map(|name| Row::text("Cancelled", &format!("by {name}")));
     let plan = session.plan.iter().filter_map(progress::plan_standing).map(|words| Row::text("Plan", &words));
-    plan.chain(taken_over).chain(cancelled).chain(silenced).chain(reopened)
+    let seen = seen(session).map(|seen| {
+        let last = seen.session.as_ref().filter(|last| **last != session.id).map(|id| format!(" (session {id})"));
+        Row::text("Seen", &format!("{seen}{}", last.unwrap_or_default()))
+    });
+    let offer = session.earned_offer().map(|id| {
+        Row::text("Offer", &format!("This fix keeps working, and has earned a playbook: `stanch memory offer {id}`"))
+    });
+    plan.chain(seen).chain(offer).chain(taken_over).chain(cancelled).chain(silenced).chain(reopened)
 }
 
 /// Code names those that failed, whatever the lead says.

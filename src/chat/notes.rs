@@ -7,7 +7,7 @@ use crate::{
     catalog::Assessment,
     session::{
         self, CaseOpening, Change, Chart, Ending, Event, Evidence, Exit, Gate, Outcome, Phase, Probe, Proposal,
-        Reading, Record, Session, SessionId, Step, StepState, Verification,
+        Reading, Recollection, Record, Session, SessionId, Step, StepState, Teaching, Verification,
     },
     text,
 };
@@ -110,7 +110,7 @@ fn repetition(session: &Session, event: &Event) -> usize {
         Event::Reopened { .. } => return reopenings + 1,
         Event::Charted { .. } => return reopenings,
         Event::AlertJoined { case } => Some(case),
-        Event::Probed { case, .. } => cases.get(*case).map(|case| &case.opening),
+        Event::Probed { case, .. } | Event::Recalled { case, .. } => cases.get(*case).map(|case| &case.opening),
         Event::AlertResolved { alert, .. } => {
             cases.iter().map(|case| &case.opening).find(|opening| opening.id == *alert)
         }
@@ -235,6 +235,30 @@ pub fn notes(session: &Session, event: &Event) -> Vec<Note> {
         Event::HeardFrom { member, word, .. } => {
             Vec::from_iter(session.team.member(member).map(|member| Note::say(progress::heard(member, word))))
         }
+        Event::Recalled { recollection: Recollection { memories, telling_steps, repeat, fault, .. }, .. } => {
+            let recalled: String = memories.iter().chain(telling_steps).map(|line| format!("\n- {line}")).collect();
+            let recalled = (!recalled.is_empty())
+                .then(|| Note { stays_out_of_chat: true, ..Note::say(format!("From memory:{recalled}")) });
+            let checks = repeat.iter().flat_map(|repeat| &repeat.checks).map(|step| Note::step("As last time", step));
+            let fault = fault
+                .iter()
+                .map(|why| Note::say(format!("This goes on without memory, which could not be read: {why}.")));
+            recalled.into_iter().chain(checks).chain(fault).collect()
+        }
+        // The ending of the change says so.
+        Event::InvestigationAsked { .. } => Vec::new(),
+        Event::Taught { by, teaching, .. } => {
+            let (news, words) = match teaching {
+                Teaching::Right => ("Noted that the diagnosis was right", None),
+                Teaching::Wrong { cause } => ("Noted that the diagnosis was wrong", cause.as_ref()),
+                Teaching::Remember { text } => ("Remembered", Some(text)),
+            };
+            let words = words.map_or(".".into(), |words| format!(": {words}"));
+            vec![Note {
+                discreet: Some(format!("{news}, from {by}.")),
+                ..Note::say(format!("{news}, from {by}{words}"))
+            }]
+        }
         Event::Cancelled { by } => plain(format!("{by} has cancelled this session.")),
         Event::TakenOver { by } => plain(format!(
             "{by} has taken over. stanch changes nothing here until `stanch resume --target {}`.",
@@ -292,7 +316,7 @@ pub fn notes(session: &Session, event: &Event) -> Vec<Note> {
                     | Ending::Rejected { .. }
                     | Ending::Withdrawn
                     | Ending::Silenced { .. }
-            );
+            ) || (matches!(ending, Ending::CalledOff { .. }) && session.investigated_for.is_some());
             vec![Note {
                 discreet: Some(ending.without_output().to_string()),
                 ..Note::say(ending.to_string()).calling(!fine)

@@ -8,7 +8,7 @@ use crate::{
     alert::Target,
     engine::{ControlError, Engine, Pick},
     period::Period,
-    session::{ApprovalId, Decision, Ending, Refusal},
+    session::{ApprovalId, Decision, Ending, Refusal, Teaching},
     store::posted::{DIGESTS, POSTED, Shown, THREADS, Thread},
 };
 
@@ -41,13 +41,35 @@ fn decision_in(text: &str) -> Option<Decision> {
     }
 }
 
+fn bare(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || "`.!".contains(c))
+}
+
+/// The word stands alone, or before a colon. "Right, let me look" and "wrong host?" are talk.
+fn teaching_in(text: &str) -> Option<Teaching> {
+    let (word, rest) =
+        text.split_once([':', '：']).map_or((text, None), |(word, rest)| (word, Some(rest.trim().to_owned())));
+    match (bare(word).to_lowercase().as_str(), rest) {
+        ("right", None) => Some(Teaching::Right),
+        ("wrong", cause) => Some(Teaching::Wrong { cause }),
+        ("remember", Some(text)) => Some(Teaching::Remember { text }),
+        _ => None,
+    }
+}
+
 pub async fn hear(engine: &Engine, reply: &Reply<'_>) -> Result<(), ControlError> {
     let Some(thread) = THREADS.get(&*engine.store, &reply.thread).await? else {
         return hear_under_digest(engine, reply).await;
     };
     let Some(decision) = decision_in(reply.text) else {
-        let Ok(person) = reply.person else { return Ok(()) };
-        return engine.say(&thread.session, person, reply.text, reply.id).await;
+        let (Ok(person), id) = (reply.person, &thread.session) else { return Ok(()) };
+        return match teaching_in(reply.text) {
+            Some(teaching) => engine.teach(id, person, teaching, Some(reply.id)).await.map(drop),
+            None if bare(reply.text).eq_ignore_ascii_case("investigate") => {
+                engine.investigate(id, person).await.map(drop)
+            }
+            None => engine.say(id, person, reply.text, reply.id).await,
+        };
     };
     let shown = shown_at(engine, &thread, reply.written_at).await?;
     let approval = shown.as_ref().map(|shown| ApprovalId { session: thread.session.clone(), change: shown.change });
@@ -124,6 +146,16 @@ async fn shown_at(engine: &Engine, thread: &Thread, time: Timestamp) -> Result<O
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_plain_word_teaches() {
+        assert_eq!(teaching_in(" Right. "), Some(Teaching::Right));
+        assert_eq!(teaching_in("WRONG: it was: DNS"), Some(Teaching::Wrong { cause: Some("it was: DNS".into()) }));
+        assert_eq!(teaching_in("remember：日志在 /srv"), Some(Teaching::Remember { text: "日志在 /srv".into() }));
+        for text in ["right, let me look", "right?", "wrong host?", "remember that one?", "right: so", "remember"] {
+            assert_eq!(teaching_in(text), None, "{text}");
+        }
+    }
 
     #[test]
     fn only_a_plain_yes_approves() {

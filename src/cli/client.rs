@@ -31,10 +31,10 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(clap::Args)]
 pub struct Access {
     /// Act as this person [default: the one with your login name, or the only one]
-    #[arg(long = "as", env = "STANCH_PERSON", value_name = "NAME")]
+    #[arg(long = "as", global = true, env = "STANCH_PERSON", value_name = "NAME")]
     person: Option<String>,
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub json: bool,
 }
 
@@ -162,6 +162,19 @@ impl Client {
         filter: &impl Serialize,
     ) -> anyhow::Result<T> {
         self.send(self.request(Method::GET, path)?.query(page).query(filter)).await
+    }
+
+    pub async fn text(&self, path: &str, query: &impl Serialize) -> anyhow::Result<String> {
+        Ok(self
+            .accepted(self.request(Method::GET, path)?.query(query))
+            .await?
+            .text()
+            .await
+            .map_err(|error| self.unreachable(error))?)
+    }
+
+    pub async fn delete<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
+        self.send(self.request(Method::DELETE, path)?).await
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> anyhow::Result<T> {

@@ -12,7 +12,7 @@ use crate::{
         operation::{QueryLogs, QueryMetrics},
     },
     intake::nats,
-    model::Model,
+    model::{Embedder, Model},
     period::Period,
     session::{Input, Opening, Request, Tool},
     text::{self, count},
@@ -75,6 +75,14 @@ pub async fn try_services(catalog: &Catalog, file: &Path) -> Result<Vec<String>,
     let models =
         catalog.config.all_models().map(|(name, model)| try_model(name, model, catalog.config.limits.model_timeout));
     join_all(models).await.into_iter().for_each(&mut note);
+    if let Some(config) = catalog.config.memory.embeddings.clone() {
+        let answer = Embedder::new(config).embed(&["ready".into()]).await;
+        note(
+            answer
+                .map(|_| "The embeddings answer.".into())
+                .map_err(|why| format!("the embeddings cannot be had: {why}")),
+        );
+    }
     let mcp = Mcp::new(&catalog.config.mcp);
     for (name, server) in &catalog.config.mcp {
         note(mcp.tools_of(name).await.and_then(|tools| describe_mcp(name, server, &tools)));

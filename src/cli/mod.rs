@@ -13,6 +13,7 @@ mod follow;
 mod init;
 mod link;
 mod live;
+mod memory;
 mod pause;
 mod playbooks;
 mod policy;
@@ -122,6 +123,12 @@ enum Command {
     /// Reject a change
     #[command(after_help = examples(&["reject 7k2m-1 --reason 'drain it first'"]))]
     Reject(decide::RejectArgs),
+    /// Have the model look into an alert, in place of a fix from memory
+    #[command(after_help = examples(&["investigate 7k2m"]))]
+    Investigate(memory::InvestigateArgs),
+    /// List, search, add to and correct what stanch has learned
+    #[command(after_help = examples(&["memory search disk keeps filling up", "memory add --target web-1 'shop logs: /srv/shop/log'"]))]
+    Memory(memory::Args),
     /// Silence a session's alerts for a while
     #[command(after_help = examples(&["silence 7k2m --for 2h"]))]
     Silence(silence::Args),
@@ -225,6 +232,8 @@ async fn run(Cli { global, command }: Cli) -> anyhow::Result<()> {
         Command::Token(args) => token::run(&global, &args),
         Command::Ask(args) => ask::run(&global, &args).await,
         Command::Completions(args) => completions::run(&args),
+        Command::Memory(args) => memory::run(&global, &args).await,
+        Command::Investigate(args) => memory::investigate(&global, &args).await,
         Command::Alerts(args) => alerts::run(&global, &args).await,
         Command::Sessions(args) => sessions::run(&global, &args).await,
         Command::Show(args) => show::run(&global, &args).await,

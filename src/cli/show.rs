@@ -60,6 +60,9 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     say(format!("\n{}", render::card(&detail.card)))?;
     if let Some(ask) = &detail.card.ask {
         say(format!("\n  stanch approve {0}\n  stanch reject {0} --reason '…'", ask.id))?;
+        if detail.card.can_investigate {
+            say(format!("  stanch investigate {id}"))?;
+        }
     }
     Ok(())
 }

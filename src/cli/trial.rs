@@ -76,7 +76,7 @@ pub async fn run(global: &Global, args: &Args) -> anyhow::Result<()> {
     };
     let (id, journal) = concluded([
         Event::Opened { target: target.clone(), settings: Settings::default(), case: case.into() },
-        Event::Started(Start { model: None, rounds: 0, prometheus_lag: None }),
+        Event::Started(Start { model: None, rounds: 0, prometheus_lag: None, recalls: false }),
         Event::Probed { case: 0, probes: probes.collect(), assessment },
     ]);
     let (session, thread) = chat::replay(&id, &journal).context("the trial did not open")?;

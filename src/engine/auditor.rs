@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 
 use crate::{
     catalog::Operation,
-    session::{Change, Ending, Event, Proposer, Record, Session, Silence, Steer},
+    session::{Change, Ending, Event, Proposer, Record, Session, Silence, Steer, Teaching},
     store::{
         Follower, Log, Result, Sequence, Sessions, Store,
         audit::{self, About, Action},
@@ -76,7 +76,11 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
                 .find(|change| change.proposed_at == *at && change.proposal.plan == proposal.plan);
             record(
                 Action::Proposed,
-                if proposal.by == Proposer::Finding { "playbook" } else { "model" },
+                match proposal.by {
+                    Proposer::Finding => "playbook",
+                    Proposer::Model { .. } => "model",
+                    Proposer::Memory => "memory",
+                },
                 about(session, change),
                 &detail,
             )
@@ -97,6 +101,15 @@ fn audit_of(session: &Session, Record { at, event }: &Record, sequence: Sequence
         }
         Event::Continued { task, .. } => record(Action::Asked, &task.by, about(session, None), "a follow-up"),
         Event::Said { by, .. } => record(Action::Asked, by, about(session, None), "a follow-up"),
+        Event::InvestigationAsked { by } => record(Action::Asked, by, about(session, None), "a full investigation"),
+        Event::Taught { by, teaching, .. } => {
+            let detail = match teaching {
+                Teaching::Right => "the diagnosis was right",
+                Teaching::Wrong { .. } => "the diagnosis was wrong",
+                Teaching::Remember { .. } => "a fact",
+            };
+            record(Action::Taught, by, about(session, None), detail)
+        }
         Event::Cancelled { by } => record(Action::Cancelled, by, about(session, None), ""),
         Event::CallRefused { what, reason, .. } => {
             record(Action::Refused, "model", About { command: Some(what.clone()), ..about(session, None) }, reason)

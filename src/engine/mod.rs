@@ -2,6 +2,7 @@
 
 mod auditor;
 mod control;
+mod memory;
 mod noise;
 mod pruner;
 mod scheduler;
@@ -15,6 +16,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use control::{ControlError, MAX_WORDS};
+pub use memory::Among;
 pub use noise::{Pick, Started};
 pub use targets::nearest;
 pub use tasks::{NewTask, Planning, Subject};
@@ -22,6 +24,7 @@ pub use tasks::{NewTask, Planning, Subject};
 use self::{auditor::Auditor, pruner::Pruner, scheduler::Scheduler};
 use crate::{
     catalog::Catalog,
+    evolver::{Evolver, Summariser, Vectoriser},
     intake::{Inbox, Router, nats},
     loaded::{InForce, Loaded},
     metrics::METRICS,
@@ -30,6 +33,7 @@ use crate::{
         self, Log, Result, Sequence, Sessions, Store,
         audit::{self, About, Action},
         index::{self, Indexer},
+        memories::Memories,
     },
     text::count,
     worker::{Dispatcher, Workers},
@@ -42,10 +46,12 @@ pub struct Engine {
     pub in_force: InForce,
     pub store: Arc<dyn Store>,
     pub sessions: Arc<Sessions>,
+    pub memories: Arc<Memories>,
     pub inbox: Inbox,
     loaded: watch::Sender<Arc<Loaded>>,
     indexed: watch::Receiver<Sequence>,
     audited: watch::Receiver<Sequence>,
+    learned: watch::Receiver<Sequence>,
     attend: mpsc::UnboundedSender<Vec<SessionId>>,
     stopping: CancellationToken,
     tasks: TaskTracker,
@@ -54,7 +60,13 @@ pub struct Engine {
 impl Engine {
     /// Open sessions go on from wherever their journals end.
     pub async fn start(catalog: Arc<Catalog>, store: Arc<dyn Store>) -> Result<Self> {
-        let (engine, workers, router) = Self::assemble(catalog, store).await?;
+        let (engine, workers, router, evolver) = Self::assemble(catalog, store).await?;
+        let (store, sessions, memories) = (engine.store.clone(), engine.sessions.clone(), engine.memories.clone());
+        let vectoriser = Vectoriser { memories: memories.clone(), in_force: engine.in_force.clone() };
+        let summariser = Summariser { store, sessions, memories, workers: workers.clone() };
+        engine.repeat("learning", evolver, |evolver| Box::pin(evolver.step()));
+        engine.repeat("summing up", summariser, |summariser| Box::pin(summariser.step()));
+        engine.repeat("embedding", vectoriser, |vectoriser| Box::pin(vectoriser.step()));
         drop(engine.attend.send(index::open_sessions(&*engine.store).await?.into_iter().map(|open| open.id).collect()));
         let scheduler = Scheduler { workers, inbox: engine.inbox.clone(), store: engine.store.clone() };
         let pruner = Pruner {
@@ -83,13 +95,13 @@ impl Engine {
         Ok(engine)
     }
 
-    /// For a process that will not last. It takes no alert, and leaves each open session as it is until that gains an
+    /// For a process that will not last. It takes no alert, learns nothing, and leaves each open session as it is until that gains an
     /// event or is [attended to](Self::attend).
     pub async fn start_for_tasks(catalog: Arc<Catalog>, store: Arc<dyn Store>) -> Result<Self> {
         Ok(Self::assemble(catalog, store).await?.0)
     }
 
-    async fn assemble(catalog: Arc<Catalog>, store: Arc<dyn Store>) -> Result<(Self, Workers, Router)> {
+    async fn assemble(catalog: Arc<Catalog>, store: Arc<dyn Store>) -> Result<(Self, Workers, Router, Evolver)> {
         record_loading(&catalog, &*store).await?;
         let (loaded, in_force) = watch::channel(Arc::new(Loaded::new(catalog)));
         let (in_force, stopping, sessions) =
@@ -98,15 +110,37 @@ impl Engine {
         let auditor = Auditor::resume(store.clone(), sessions.clone()).await?;
         let router = Router::resume(store.clone(), sessions.clone(), in_force.clone()).await?;
         let inbox = Inbox::new(store.clone(), in_force.clone(), &router);
-        let workers = Workers::new(in_force.clone(), store.clone(), sessions.clone(), inbox.clone(), stopping.clone());
+        let memories = Memories::new(store.clone());
+        let evolver = Evolver::resume(store.clone(), sessions.clone(), memories.clone(), in_force.clone()).await?;
+        let workers = Workers::new(
+            in_force.clone(),
+            store.clone(),
+            sessions.clone(),
+            memories.clone(),
+            inbox.clone(),
+            stopping.clone(),
+        );
         let (indexed, audited) = (indexer.follower.position(), auditor.follower.position());
         let (dispatcher, attend) = Dispatcher::new(workers.clone(), *indexed.borrow());
-        let tasks = TaskTracker::new();
-        let engine = Self { in_force, store, sessions, inbox, loaded, indexed, audited, attend, stopping, tasks };
+        let (learned, tasks) = (evolver.follower.position(), TaskTracker::new());
+        let engine = Self {
+            in_force,
+            store,
+            sessions,
+            memories,
+            inbox,
+            loaded,
+            indexed,
+            audited,
+            learned,
+            attend,
+            stopping,
+            tasks,
+        };
         engine.tasks.spawn(dispatcher.run());
         engine.repeat("indexing", indexer, |indexer| Box::pin(indexer.step()));
         engine.repeat("auditing", auditor, |auditor| Box::pin(auditor.step()));
-        Ok((engine, workers, router))
+        Ok((engine, workers, router, evolver))
     }
 
     /// Has the workers go on with a session, and with its team.

@@ -18,6 +18,7 @@ use crate::{
         Expect, Log, OUTPUTS, Page, Result, SPENT, Sequence, Sessions, Store,
         alerts::{ALERTS, AlertRecord, LATEST},
         index::{DONE, ENDED, Summary},
+        memories::{LEARNED, UNSUMMARISED},
         overview::LATELY,
         posted::{DIGESTS, POSTED, THREADS},
         storms::{HELD, STORMS, WORKED_ON, held_prefix},
@@ -150,5 +151,6 @@ pub async fn erase(
     for (key, _) in OUTPUTS.under(store, &format!("{id}-"), usize::MAX).await? {
         OUTPUTS.delete(store, &key).await?;
     }
+    tokio::try_join!(LEARNED.delete(store, id.as_str()), UNSUMMARISED.delete(store, id.as_str()))?;
     DONE.delete(store, &summary.key()).await.map(|()| true)
 }

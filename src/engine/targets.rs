@@ -35,11 +35,11 @@ impl Engine {
     }
 
     /// It must be the person's to see, in the inventory, and, if it is a pod, exist.
-    pub(super) async fn require_target(&self, person: &str, target: &Target) -> Result<()> {
+    pub(super) async fn require_target(&self, person: &str, target: &Target, verb: &str) -> Result<()> {
         let loaded = self.in_force.get();
         let (catalog, config) = (&loaded.catalog, &loaded.catalog.config);
         if !config.sees(person, target) {
-            return Err(self.refuse(person, "start a task", None, Refusal::Confined(person.into())).await);
+            return Err(self.refuse(person, verb, None, Refusal::Confined(person.into())).await);
         }
         let (why, wrong, known) = match (catalog.site(target).map(|site| site.place), target) {
             (Ok(Place::Cluster(pod, cluster)), _) if pod.kind == Kind::Pod => {
@@ -61,7 +61,7 @@ impl Engine {
             }
             (Err(why), Target::None) => (why, "", BTreeSet::new()),
         };
-        Err(Refusal::Unknown(format!("No task can start there: {why}.{}", nearest(wrong, &known))).into())
+        Err(Refusal::Unknown(format!("Cannot {verb} there: {why}.{}", nearest(wrong, &known))).into())
     }
 }
 

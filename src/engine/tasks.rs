@@ -73,7 +73,7 @@ impl Engine {
         let (settings, task) = (config.defaults.settings(config), self.task_of(person, &text)?);
         let (target, task) = match on {
             Subject::One { target, container, planning } => {
-                self.require_target(person, &target).await?;
+                self.require_target(person, &target, "start a task").await?;
                 if container.as_ref().is_some_and(|name| !is_object_name(name)) {
                     return Err(
                         Refusal::Unknown("No task was started: that is not the name of a container.".into()).into()
@@ -95,7 +95,7 @@ impl Engine {
     /// It refuses as [`Self::start_task`] would, and starts nothing.
     pub async fn require_workable(&self, person: &str, target: &Target) -> Result<()> {
         self.require(person, Role::Operator, "start a task").await?;
-        self.require_target(person, target).await?;
+        self.require_target(person, target, "start a task").await?;
         // A team can do without a target that is kept from the model.
         self.require_model(&Target::None)
     }
@@ -116,7 +116,7 @@ impl Engine {
             return Err(not_now(format!("A team has 1 to {MAX_TEAM} hosts or pods, and this has {count}.")).into());
         }
         for target in &targets {
-            self.require_target(person, target).await?;
+            self.require_target(person, target, "start a task").await?;
         }
         Ok(Way::Lead { targets })
     }
@@ -198,7 +198,7 @@ impl Engine {
         Ok(self.sessions.try_update(id, cancel).await?.unwrap_or(Err(Refusal::NotFound))?)
     }
 
-    /// Its journal and output go. The audit keeps what it changed.
+    /// Its journal and output go, and what was learned from it. The audit keeps what it changed.
     pub async fn delete(&self, id: &SessionId, person: &str) -> Result<()> {
         self.require(person, Role::Admin, "delete a session").await?;
         let (session, config) = (self.session_for(id, person).await?, &self.catalog().config);
@@ -214,6 +214,9 @@ impl Engine {
         self.settled().await;
         self.audit_settled().await?;
         let read_through = (*self.audited.borrow()).min(*self.indexed.borrow());
+        // The evolver waits meanwhile. What was learned goes first, since nothing could find it afterwards.
+        let writer = self.memories.writer().await?;
+        writer.unlearn(id).await?;
         if !erase(&*self.store, &self.sessions, &Summary::of(&session), read_through, is_over).await? {
             return Err(not_now("It has just changed. Try again.").into());
         }

@@ -1,6 +1,7 @@
 //! Asks a model for its next turn. One file per API.
 
 mod anthropic;
+mod embeddings;
 mod error;
 mod openai_chat;
 mod openai_responses;
@@ -9,6 +10,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
+pub use embeddings::Embedder;
 pub use error::{Fault, ModelError};
 
 use crate::{

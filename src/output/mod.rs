@@ -6,3 +6,4 @@ mod severity;
 
 pub use analysis::Analysis;
 pub use digest::{Digest, fit, share_out, without_count};
+pub use severity::last_alarm;

@@ -31,6 +31,11 @@ static CALM: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// The last line that tells of an error. systemd's own last words are the same whatever the cause, and do not count.
+pub fn last_alarm(output: &str) -> Option<&str> {
+    output.lines().rfind(|line| of(line).0 <= Severity::Error && !line.contains("systemd[1]: "))
+}
+
 /// With the place of the word that shows it.
 pub fn of(line: &str) -> (Severity, usize) {
     let Some((severity, at)) = ALARMS.iter().find_map(|(severity, words)| Some((*severity, words.find(line)?.start())))

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     Case, CaseOpening, Change, Conversation, Ending, Event, Exit, Gate, MAX_FORMER, Phase, Probe, Proposal, Proposer,
-    Record, Session, SessionId, Step, Steps, Stop, Team, Usage, conversation::Urgency, prompt,
+    Record, Session, SessionId, Step, Steps, Stop, Team, Untold, Usage, conversation::Urgency, prompt,
 };
 use crate::catalog::{Assessment, Operation, Plan};
 
@@ -14,11 +14,12 @@ const MAX_ADVICE: usize = 4;
 
 impl Case {
     pub(super) fn new(opening: &Arc<CaseOpening>) -> Self {
-        Self { opening: opening.clone(), resolved: false, doubt: None, assessment: None, unreachable: None }
+        let (resolved, doubt, assessment, unreachable, probes, recollection, untold) = Default::default();
+        Self { opening: opening.clone(), resolved, doubt, assessment, unreachable, probes, recollection, untold }
     }
 
     /// Its finding is `sure`, so it needs no model.
-    pub(super) fn is_sure(&self) -> bool {
+    pub fn is_sure(&self) -> bool {
         self.assessment.as_ref().and_then(Assessment::leading).is_some_and(|finding| finding.sure)
     }
 
@@ -66,6 +67,9 @@ impl Session {
             tried_afresh_after: 0,
             rounds_granted: 0,
             team: Team::default(),
+            judgement: None,
+            taught: Vec::new(),
+            investigated_for: None,
             diagnosed_at: None,
             silence: None,
             was_cut_short: false,
@@ -106,10 +110,13 @@ impl Session {
             Event::Started(start) => (self.start, self.rounds_granted) = (Some(start.clone()), start.rounds),
             Event::Charted { .. } => self.is_charted = true,
             Event::Probed { case, probes, assessment } => self.probed(*case, probes, assessment),
+            Event::Recalled { case, recollection } => self.recalled(*case, recollection),
+            Event::InvestigationAsked { by } => self.investigated_for = Some(by.clone()),
+            Event::Taught { by, teaching, message } => self.taught(by, teaching, message),
 
             Event::ModelAnswered { opening, input, turn } => {
                 // Words that follow a change, or answer a question, are not the diagnosis.
-                let is_diagnosis = self.current_changes().iter().all(|change| change.proposal.by == Proposer::Finding);
+                let is_diagnosis = self.current_changes().iter().all(|change| !change.proposal.by.is_the_model());
                 self.usage.add(&turn.usage);
                 self.conversation.take_turn(opening.as_ref(), input, turn, is_diagnosis, *at)
             }
@@ -260,6 +267,7 @@ impl Session {
         let firing = self.firing().map(|(_, case)| (case.opening.id.clone(), self.unsettled_since(&case.opening.id)));
         let mut former: Vec<_> = firing.collect();
         self.steps.clear();
+        (self.judgement, self.investigated_for) = (None, None);
         (self.is_charted, self.was_cut_short, self.alerts_cancelled) = (false, false, false);
         self.retries = if self.knows_alert(&case.id) { self.retries + 1 } else { 0 };
         former.extend(self.former.iter().filter(|(id, _)| !self.has_alert(id)).cloned());
@@ -293,7 +301,7 @@ impl Session {
         let Some(case) = self.cases.get_mut(index) else { return };
         case.assessment = Some(assessment.clone());
         let first_step = self.steps.all().len() + 1;
-        probes.iter().for_each(|probe| _ = self.steps.push(&probe.step));
+        case.probes = probes.iter().map(|probe| (probe.name.clone(), self.steps.push(&probe.step))).collect();
         let any_ran = probes.iter().any(|probe| !matches!(probe.step.exit, Exit::Unreachable(_) | Exit::Refused(_)));
         case.unreachable = probes.iter().filter(|_| !any_ran).find_map(|probe| match &probe.step.exit {
             Exit::Unreachable(why) => Some(why.clone()),
@@ -310,12 +318,18 @@ impl Session {
         };
         let covered = self.changes.last_mut().filter(is_for_it).map(|change| change.cases.push(index)).is_some();
         let case = case.clone();
-        if let Some(task) = &case.opening.task {
-            self.take_up(task);
-        } else if case.unreachable.is_none() {
-            let urgency = if covered || case.is_sure() { Urgency::Background } else { Urgency::News };
-            let (full, short) = prompt::brief(index, &case.opening, probes, first_step, assessment);
-            self.conversation.long_note(full, short, urgency);
+        let untold = match &case.opening.task {
+            Some(task) => Some(Untold::Task(task.clone().into())),
+            None if case.unreachable.is_some() => None,
+            None => {
+                let (full, short) = prompt::brief(index, &case.opening, probes, first_step, assessment);
+                Some(Untold::Alert { full, short, needs_a_model: !covered && !case.is_sure() })
+            }
+        };
+        if self.start.as_ref().is_some_and(|start| start.recalls) {
+            self.cases[index].untold = untold;
+        } else {
+            untold.into_iter().for_each(|untold| self.tell_of(index, untold));
         }
         for (twin_index, twin) in self.cases.iter_mut().enumerate() {
             if twin.assessment.is_none() && twin.opening.is_twin_of(&case.opening) {
@@ -323,6 +337,16 @@ impl Session {
                 if let Some(change) = self.changes.last_mut().filter(|_| covered) {
                     change.cases.push(twin_index);
                 }
+            }
+        }
+    }
+
+    pub(super) fn tell_of(&mut self, index: usize, untold: Untold) {
+        match untold {
+            Untold::Task(task) => self.take_up(&task),
+            Untold::Alert { full, short, needs_a_model } => {
+                let is_news = needs_a_model && self.cases.get(index).and_then(Case::repeat).is_none();
+                self.conversation.long_note(full, short, if is_news { Urgency::News } else { Urgency::Background });
             }
         }
     }
@@ -335,7 +359,7 @@ impl Session {
             self.conversation.answer(call, prompt::AWAITING.into(), false);
             self.conversation.rest();
         } else {
-            self.conversation.note(prompt::proposed_by_playbook(&proposal.plan), Urgency::Background);
+            self.conversation.note(prompt::proposed_without_it(proposal), Urgency::Background);
         }
         self.changes.push(Change {
             number: self.changes.len() as u32 + 1,
@@ -385,12 +409,17 @@ impl Session {
             | Ending::NotFixed { .. }
             | Ending::Undone { .. } => true,
         };
-        let news = more_to_do && (change.proposal.by != Proposer::Finding || matches!(ending, Ending::Rejected { .. }));
+        let news = more_to_do
+            && match change.proposal.by {
+                Proposer::Model { .. } => true,
+                Proposer::Finding => matches!(ending, Ending::Rejected { .. }),
+                Proposer::Memory => !ending.worked(),
+            };
         self.conversation
             .note(prompt::change_ended(change, ending), if news { Urgency::News } else { Urgency::Background });
     }
 
-    pub(super) fn changes_for(&self, case: usize) -> impl DoubleEndedIterator<Item = &Change> {
+    pub fn changes_for(&self, case: usize) -> impl DoubleEndedIterator<Item = &Change> {
         self.current_changes().iter().filter(move |change| change.cases.contains(&case))
     }
 }

@@ -174,6 +174,12 @@ impl Session {
         proposal.map_or_else(|reason| refusal(index, call, &reason, redactor), Event::Proposed)
     }
 
+    /// Of a call that the model made in another session.
+    pub fn intent_of_step(&self, call: &Call, site: &Site) -> Result<Intent, String> {
+        let is_offered = self.step_tools(site.config).contains(&call.name.as_str());
+        if is_offered { step(call, site, self) } else { Err("there is no such tool".into()) }
+    }
+
     pub fn intent(&self, index: usize, call: &Call, site: &Site) -> Intent {
         let shown = |words: &str| fit_to_show(words, site.redactor);
         let steps = self.step_tools(site.config);
@@ -293,6 +299,7 @@ impl Session {
             match earlier.ending() {
                 // The playbook no longer stands behind it, but the model may still ask in its own name.
                 Some(Ending::CalledOff { .. }) if remedy.is_none() && earlier.proposal.remedy.is_some() => {}
+                Some(Ending::CalledOff { .. }) if earlier.proposal.by == Proposer::Memory => {}
                 Some(ending) if earlier.proposal.plan.is_like(&plan) => {
                     return Err(format!("this change was already proposed. {ending}"));
                 }

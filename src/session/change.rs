@@ -26,7 +26,17 @@ pub struct Proposal {
 #[serde(rename_all = "snake_case")]
 pub enum Proposer {
     Finding,
-    Model { call: usize },
+    Model {
+        call: usize,
+    },
+    /// A verified procedure. It always asks.
+    Memory,
+}
+
+impl Proposer {
+    pub fn is_the_model(self) -> bool {
+        matches!(self, Self::Model { .. })
+    }
 }
 
 /// What stands between a proposal and running it.
@@ -212,6 +222,11 @@ impl Ending {
             Self::NotFixed { .. } => Outcome::NotFixed,
             Self::Undone { .. } => Outcome::Undone,
         })
+    }
+
+    /// It ran, and nothing says that it failed.
+    pub fn worked(&self) -> bool {
+        matches!(self, Self::Fixed | Self::Unverified { .. })
     }
 
     /// Without the reason, which can quote the host's output.

@@ -75,7 +75,7 @@ impl Conversation {
         self.opening.as_ref()
     }
 
-    pub(super) fn calls(&self) -> &[Call] {
+    pub fn calls(&self) -> &[Call] {
         self.history.last().map_or(&[], |exchange| &exchange.1.calls)
     }
 

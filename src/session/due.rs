@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::{
-    Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session, Silence, TaskPlan, Usage, progress,
-    without_twins,
+    Case, Change, Ending, Event, Gate, Outcome, Phase, Proposal, Proposer, Session, Silence, TaskPlan, Usage, Word,
+    progress, without_twins,
 };
 use crate::catalog::{Assessment, Autonomy, Plan};
 
@@ -28,6 +28,9 @@ pub enum Effect {
         critical: bool,
     },
     Probe {
+        case: usize,
+    },
+    Recall {
         case: usize,
     },
     Chart,
@@ -83,6 +86,7 @@ impl Session {
             effects: [true, false].into_iter().flat_map(of_rank).map(|case| Effect::Probe { case }).collect(),
             wake_at: None,
         };
+        due.effects.extend(self.unrecalled().take(PROBES_AT_ONCE).map(|case| Effect::Recall { case }));
         due.effects.extend(self.needs_a_chart().then_some(Effect::Chart));
         due.effects.extend(self.must_muster().then_some(Effect::Muster));
         due.wake_at = self.plan_waits_until();
@@ -163,6 +167,7 @@ impl Session {
         } else if self.needs_a_chart()
             || self.plan_waits_until().is_some()
             || self.unprobed().next().is_some()
+            || self.unrecalled().next().is_some()
             || self.conversation.unanswered().next().is_some()
             || self.model_has_the_floor()
         {
@@ -200,6 +205,12 @@ impl Session {
             {
                 Some(Ending::Silenced { by: by.clone() })
             }
+            _ if change.has_not_started()
+                && change.proposal.by == Proposer::Memory
+                && let Some(by) = &self.investigated_for =>
+            {
+                Some(Ending::CalledOff { reason: format!("{by} asked for a full investigation") })
+            }
             _ if change.has_not_started() && now >= change.expires_at => Some(Ending::Expired),
             _ => None,
         }
@@ -225,13 +236,15 @@ impl Session {
         self.has_model() && self.cancelled_by.is_none() && self.conversation.wants_turn(waits)
     }
 
-    /// A finding's remedy, for the first alert that no model is working on and no change has addressed.
+    /// A known fix; or a finding's remedy, for the first alert that no model is working on and no change has addressed.
     fn stand_in(&self) -> Option<Proposal> {
+        if self.is_continued() || self.unrecalled().next().is_some() {
+            return None;
+        } else if let Some(known) = self.firing().find_map(|(index, _)| self.repeated_fix(index)) {
+            return Some(known);
+        }
         let open = |(index, case): &(usize, &Case)| {
-            !self.is_continued()
-                && !case.resolved
-                && (case.is_sure() || !self.has_model())
-                && self.changes_for(*index).next().is_none()
+            !case.resolved && (case.is_sure() || !self.has_model()) && self.changes_for(*index).next().is_none()
         };
         self.cases.iter().enumerate().filter(open).find_map(|(index, case)| {
             let (finding, name, plan) = case.assessment.as_ref()?.choice()?;
@@ -289,7 +302,13 @@ impl Session {
         let no_findings = case.assessment.as_ref().is_none_or(|assessment| assessment.findings.is_empty());
         let model_failed = self.conversation.stopped.as_ref().is_some_and(|stop| !stop.at_a_limit)
             && self.conversation.report.is_none();
-        let changes = || self.changes_for(index).rev().filter(|change| !(case.is_a_task() && self.is_bygone(change)));
+        let has_made_way = |change: &Change| {
+            change.proposal.by == Proposer::Memory
+                && matches!(change.ending(), Some(Ending::CalledOff { .. }))
+                && self.conversation.rounds() > 0
+        };
+        let counts = |change: &&Change| !(has_made_way(change) || (case.is_a_task() && self.is_bygone(change)));
+        let changes = || self.changes_for(index).rev().filter(counts);
         // A follow-up that ran nothing, or was cancelled, must not hide what came of the work before it.
         let ran = changes().filter(|change| self.is_continued() && change.started_at.is_some()).find_map(of_change);
         let is_cancelled = if case.is_a_task() { self.cancelled_by.is_some() } else { self.alerts_cancelled };
@@ -310,6 +329,7 @@ impl Session {
         let talk = &self.conversation;
         self.steps.why_unreachable().is_some()
             || self.team.has_failed()
+            || (self.lead().is_some() && matches!(self.word_to_its_lead(), Word::Failed(_)))
             || (talk.stopped.is_some() && self.plan.as_ref().is_some_and(|plan| !plan.is_over()))
             || (talk.stopped.is_some() && talk.answer.is_none() && talk.report.is_none())
     }

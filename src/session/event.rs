@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AlertId, Assignment, Chart, Ending, Exit, Input, Opening, Outcome, PlanEnding, PlanStep, Proposal, Reading, Report,
-    SessionId, Silence, Start, Steer, Step, StepState, Task, Turn, Usage, Word,
+    AlertId, Assignment, Chart, Ending, Exit, Input, Opening, Outcome, PlanEnding, PlanStep, Proposal, Reading,
+    Recollection, Report, SessionId, Silence, Start, Steer, Step, StepState, Task, Teaching, Turn, Usage, Word,
 };
 use crate::{
     alert::{Alert, Target},
@@ -49,6 +49,21 @@ pub enum Event {
         case: usize,
         probes: Vec<Probe>,
         assessment: Assessment,
+    },
+
+    Recalled {
+        case: usize,
+        recollection: Recollection,
+    },
+    /// A person wants the model to look, in place of a fix from memory.
+    InvestigationAsked {
+        by: String,
+    },
+    /// At any time, after the end too. `message` is its id in the chat.
+    Taught {
+        by: String,
+        teaching: Teaching,
+        message: String,
     },
 
     /// `None` when there was nothing to draw.
@@ -245,6 +260,7 @@ impl Event {
                     (None, _) => return None,
                 }
             }
+            Self::Recalled { recollection, .. } => format!("goes on without memory: {}", recollection.fault.as_ref()?),
             Self::ModelStopped { reason, .. } => format!("the model stopped: {reason}"),
             Self::TranscriptBegun { model, reason, .. } => {
                 format!("going on with the model `{model}`, from a summary: {reason}")

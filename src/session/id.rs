@@ -1,4 +1,4 @@
-//! The names of alerts, sessions and approvals.
+//! The names of alerts, sessions, approvals and memories.
 
 use std::{fmt, str::FromStr};
 
@@ -69,6 +69,31 @@ impl TryFrom<String> for SessionId {
 }
 
 impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MemoryId(String);
+
+impl MemoryId {
+    pub fn from_seed(seed: &str) -> Self {
+        Self(SessionId::from_seed(seed).0)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for MemoryId {
+    fn from(id: String) -> Self {
+        Self(id)
+    }
+}
+
+impl fmt::Display for MemoryId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
     }
@@ -162,4 +187,5 @@ impl From<ApprovalId> for String {
 
 crate::text::written_as_text!(AlertId, "One firing of an alert.");
 crate::text::written_as_text!(SessionId, "Ten letters and digits.");
+crate::text::written_as_text!(MemoryId, "Ten letters and digits.");
 crate::text::written_as_text!(ApprovalId, "A session's id, a dash, and the number of its change.");

@@ -15,6 +15,7 @@ mod id;
 mod plan;
 mod progress;
 mod prompt;
+mod recall;
 mod report;
 mod step;
 mod task;
@@ -25,8 +26,9 @@ mod toolbox;
 mod transcript;
 mod verification;
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,8 +40,11 @@ pub use conversation::{Conversation, Stop};
 pub use decide::{Decision, Refusal};
 pub use due::{Due, Effect, Lane};
 pub use event::{CaseOpening, Event, Probe, Record};
-pub use id::{AlertId, ApprovalId, IdPrefix, SessionId};
+pub use id::{AlertId, ApprovalId, IdPrefix, MemoryId, SessionId};
 pub use plan::{MAX_STEPS, PlanEnding, PlanStep, Steer, StepState, TaskPlan};
+pub use recall::{
+    Fix, Judgement, RUNS_FOR_AN_OFFER, Recipe, Recollection, Repeat, Seen, Sign, SignSource, Teaching, ToolUse,
+};
 pub use report::{Confidence, Evidence, Report};
 pub use step::{Exit, Step, Steps};
 pub use task::{Task, Way};
@@ -107,6 +112,11 @@ pub struct Session {
     /// What each of those adds to the rounds that it has used.
     rounds_granted: u16,
     pub team: Team,
+    pub judgement: Option<Judgement>,
+    /// The ids of the messages with which people have taught it.
+    taught: Vec<String>,
+    /// The person who wanted the model to look, in place of a known fix.
+    pub investigated_for: Option<String>,
     /// When it first had a finding or a report.
     pub diagnosed_at: Option<Timestamp>,
     pub silence: Option<Silence>,
@@ -127,6 +137,9 @@ pub struct Start {
     pub rounds: u16,
     /// Set when Prometheus is to confirm a fix.
     pub prometheus_lag: Option<Period>,
+    /// Memory is asked about each case.
+    #[serde(default)]
+    pub recalls: bool,
 }
 
 /// A person's word that the session's alerts are false.
@@ -152,13 +165,25 @@ impl fmt::Display for Silence {
 /// One alert within a session, with what was learned of it.
 #[derive(Clone, Debug)]
 pub struct Case {
-    pub opening: std::sync::Arc<CaseOpening>,
+    pub opening: Arc<CaseOpening>,
     pub resolved: bool,
     /// Why its resolution may be no recovery.
     pub doubt: Option<String>,
     pub assessment: Option<Assessment>,
     /// Why no probe could run.
     pub unreachable: Option<String>,
+    /// The number of each probe's step.
+    pub probes: IndexMap<String, usize>,
+    pub recollection: Option<Arc<Recollection>>,
+    /// It waits for that.
+    untold: Option<Untold>,
+}
+
+/// What the model is to be told of a case.
+#[derive(Clone, Debug)]
+enum Untold {
+    Task(Box<Task>),
+    Alert { full: String, short: String, needs_a_model: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -2,10 +2,10 @@
 
 use std::fmt::Write as _;
 
-use super::{CaseOpening, Change, Ending, Opening, Probe, Session, Step, Task, Way, plan};
+use super::{CaseOpening, Change, Ending, Opening, Probe, Proposal, Proposer, Session, Step, Task, Way, plan};
 use crate::{
     alert::Target,
-    catalog::{Assessment, Config, Plan},
+    catalog::{Assessment, Config},
     output, text,
 };
 
@@ -84,10 +84,17 @@ impl Session {
         Opening { model, system, tools: self.tools(config, mcp_tools) }
     }
 
-    /// What a fresh transcript starts from, in about `budget` bytes. Code writes it, so it costs nothing and invents nothing.
+    /// What a fresh transcript starts from.
     pub(super) fn summary(&self, budget: usize) -> String {
-        let mut summary =
-            "You are going on with this work from a summary. analyze_output reads any step again.".to_owned();
+        format!(
+            "You are going on with this work from a summary. analyze_output reads any step again.{}",
+            self.account(budget)
+        )
+    }
+
+    /// The work so far, in about `budget` bytes. Code writes it, so it costs nothing and invents nothing.
+    pub fn account(&self, budget: usize) -> String {
+        let mut summary = String::new();
         for (index, case) in self.distinct().filter(|(_, case)| !case.is_a_task()).take(8) {
             let Some(assessment) = &case.assessment else { continue };
             let advice = text::clip(&assessment.prompt, budget / 8);
@@ -102,6 +109,7 @@ impl Session {
         summary.extend(
             first.into_iter().chain(&self.task).map(|asked| format!("\n\n{}", text::clip(&task(asked), budget / 4))),
         );
+        summary.extend(self.judgement.iter().map(|judgement| format!("\n\nThe diagnosis was judged {judgement}")));
         summary.extend(self.plan.iter().map(plan::summary));
         for change in self.current_changes() {
             let state = change.ending().map_or("It is not over yet.".into(), ToString::to_string);
@@ -249,8 +257,8 @@ pub(super) fn answer_them(said: &str) -> String {
     format!("{said}\nAnswer briefly in plain text, after any reads that you need.")
 }
 
-pub(super) fn proposed_by_playbook(plan: &Plan) -> String {
-    format!("The playbook has proposed `{}`.", plan.command)
+pub(super) fn proposed_without_it(Proposal { plan, by, .. }: &Proposal) -> String {
+    format!("{} has proposed `{}`.", if *by == Proposer::Memory { "Memory" } else { "The playbook" }, plan.command)
 }
 
 pub(super) fn change_ended(change: &Change, ending: &Ending) -> String {

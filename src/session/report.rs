@@ -120,6 +120,10 @@ impl Session {
         }
     }
 
+    pub fn has_printed(&self, quote: &str) -> bool {
+        self.find(&quote.into()).is_some()
+    }
+
     /// In the step that it names, or else in the latest that has it.
     fn find(&self, item: &Value) -> Option<Evidence> {
         let written = item.as_str().or(item["quote"].as_str())?;

@@ -141,7 +141,10 @@ impl Session {
     pub fn cause(&self) -> Option<&str> {
         let answer = self.conversation.answer.as_ref().filter(|_| self.asked_by().is_some());
         let finding = || Some(&self.leading_case()?.assessment.as_ref()?.leading()?.say);
-        answer.or(self.conversation.report.as_ref().map(|report| &report.cause)).or_else(finding).map(String::as_str)
+        let remembered =
+            || Some(&self.leading_case()?.repeat().filter(|_| self.investigated_for.is_none())?.recipe.cause);
+        let reported = self.conversation.report.as_ref().map(|report| &report.cause);
+        answer.or(reported).or_else(finding).or_else(remembered).map(String::as_str)
     }
 
     /// The tools of a transcript never change, so one with the wrong ones must make way for another. This says why.
@@ -191,6 +194,10 @@ impl Session {
         // One that was cancelled in the queue has not been told to the model, and need not be.
         for case in self.cases.iter_mut().filter(|case| case.is_a_task()) {
             case.assessment.get_or_insert_with(Assessment::default);
+        }
+        for index in self.unrecalled().collect::<Vec<_>>() {
+            let untold = self.cases[index].untold.take().filter(|_| !self.cases[index].is_a_task());
+            untold.into_iter().for_each(|untold| self.tell_of(index, untold));
         }
         (self.start, self.rounds_granted, self.task) = (Some(start.clone()), start.rounds, Some(task.clone()));
         (self.end, self.cancelled_by, self.continued_after) = (None, None, Some(self.changes.len()));

@@ -45,7 +45,7 @@ impl Run {
             reading: None,
             config: serde_json::from_value(json!({"people": {"alice": {"role": "admin"}}})).unwrap(),
         };
-        run.apply(Event::Started(Start { model: None, rounds: 16, prometheus_lag: None }));
+        run.apply(Event::Started(Start { model: None, rounds: 16, prometheus_lag: None, recalls: false }));
         run.probe(0, Some("restart"));
         run
     }
@@ -193,7 +193,7 @@ fn a_reopened_session_asks_again_and_the_old_approval_is_spent() {
     run.check(|_| Exit::Status(0));
     run.apply(Event::Reopened { case: case(0) });
     assert_eq!(run.session.due(run.now).effects, [Effect::Start { critical: false }]);
-    run.apply(Event::Started(Start { model: None, rounds: 16, prometheus_lag: None }));
+    run.apply(Event::Started(Start { model: None, rounds: 16, prometheus_lag: None, recalls: false }));
     run.probe(0, Some("restart"));
     assert_eq!(run.session.pending_approval().map(|change| change.number), Some(2));
     assert!(matches!(run.session.decide(1, "alice", &Decision::Approve, &run.config, run.now), Err(Refusal::Ended(_))));

@@ -80,10 +80,11 @@ pub enum Action {
     Asked,
     Cancelled,
     Deleted,
+    Taught,
 }
 
 impl Action {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 19] = [
         Self::Asked,
         Self::Proposed,
         Self::Approved,
@@ -95,6 +96,7 @@ impl Action {
         Self::Ended,
         Self::Cancelled,
         Self::Deleted,
+        Self::Taught,
         Self::Paused,
         Self::Resumed,
         Self::Silenced,

@@ -22,7 +22,7 @@ const BATCH: usize = 1024;
 /// Keyed so that the newest sorts last. Each session is in one of the two.
 const OPEN: Table<Summary> = Table::new("open-session");
 pub const DONE: Table<Summary> = Table::new("done-session");
-/// By the time of the ending. It is kept for a day or so.
+/// By the outcome, and then the time of the ending. It is kept for a day or so.
 pub const ENDED: Table<Ended> = Table::new("ended-session");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,11 +61,10 @@ pub struct Summary {
     pub tokens: u64,
 }
 
-/// When and how a session ended, with its key in [`DONE`]. A session can end long after it opened.
+/// When a session ended, with its key in [`DONE`]. A session can end long after it opened.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ended {
     pub at: Timestamp,
-    pub outcome: Outcome,
     pub key: String,
 }
 
@@ -172,8 +171,14 @@ impl Indexer {
             (summary.key(), if summary.state == State::Done { (DONE, OPEN) } else { (OPEN, DONE) });
         if now_in.get(store, &key).await?.as_ref() != Some(&summary) {
             // This goes first, since it is not written again once the summary is.
-            if let Some((outcome, at)) = session.end {
-                ENDED.put(store, &format!("{}-{id}", time_key(at)), &Ended { at, outcome, key: key.clone() }).await?;
+            // A task that only got its answer is no news, and a lead speaks for its sub-agents.
+            let is_news = |(outcome, _): &(Outcome, _)| {
+                summary.lead.is_none() && (summary.by.is_none() || *outcome != Outcome::Diagnosed)
+            };
+            if let Some((outcome, at)) = session.end.filter(is_news) {
+                ENDED
+                    .put(store, &format!("{} {}-{id}", outcome.as_str(), time_key(at)), &Ended { at, key: key.clone() })
+                    .await?;
             }
             now_in.put(store, &key, &summary).await?;
         }

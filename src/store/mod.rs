@@ -7,6 +7,7 @@ pub mod alerts;
 pub mod audit;
 mod embedded;
 pub mod index;
+pub mod memories;
 pub mod overview;
 pub mod pauses;
 pub mod people;

@@ -1,6 +1,6 @@
 //! Many sessions at a glance: those that lately ended, and trends.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
 use schemars::JsonSchema;
@@ -13,31 +13,45 @@ use super::{
 use crate::{alert::Target, period::Period, session::Outcome};
 
 pub const LATELY: Period = Period::days(1);
+/// Of one outcome, for someone who may see few of them.
 const MAX_ENDINGS: usize = 2000;
 const MAX_NOISY: usize = 10;
 const STEP: usize = 1000;
 
 /// For each of `groups`, the latest `most` sessions that have one of its outcomes, and ended [`LATELY`].
-/// A task that only got its answer is no news, and a lead speaks for its sub-agents.
 pub async fn lately<const N: usize>(
     store: &dyn Store,
     groups: [&[Outcome]; N],
     sees: &Sees<'_>,
     most: usize,
 ) -> Result<[Vec<Summary>; N]> {
-    let (mut found, mut seen, since) = (groups.map(|_| Vec::new()), HashSet::new(), LATELY.before(Timestamp::now()));
-    for (_, ended) in ENDED.list(store, &Page { after: None, descending: true, limit: MAX_ENDINGS }).await? {
-        let group = groups.iter().position(|outcomes| outcomes.contains(&ended.outcome));
-        // Only its last ending counts, and none once it has reopened or been deleted.
-        if seen.insert(ended.key.clone())
-            && ended.at >= since
-            && let Some(group) = group.filter(|group| found[*group].len() < most)
-        {
-            let is_an_answer = |summary: &Summary| summary.by.is_some() && ended.outcome == Outcome::Diagnosed;
+    let mut found = groups.map(|_| Vec::new());
+    for (group, outcomes) in found.iter_mut().zip(groups) {
+        for outcome in outcomes {
+            group.append(&mut lately_as(store, *outcome, sees, most).await?);
+        }
+        group.sort_by_key(|summary| std::cmp::Reverse(summary.ended_at));
+        group.truncate(most);
+    }
+    Ok(found)
+}
+
+/// Each outcome has its own stretch of keys, so that routine endings never crowd out a failure.
+async fn lately_as(store: &dyn Store, outcome: Outcome, sees: &Sees<'_>, most: usize) -> Result<Vec<Summary>> {
+    let first = format!("{} {}", outcome.as_str(), time_key(LATELY.before(Timestamp::now())));
+    let (mut found, mut page) =
+        (Vec::new(), Page { after: Some(format!("{}!", outcome.as_str())), descending: true, limit: most });
+    for _ in 0..MAX_ENDINGS / most.max(1) {
+        let listed = ENDED.list(store, &page).await?;
+        let Some((last, _)) = listed.last() else { break };
+        page.after = Some(last.clone());
+        for (key, ended) in &listed {
+            if *key < first || found.len() == most {
+                return Ok(found);
+            }
+            // Only its last ending counts, and none once it has reopened or been deleted.
             let summary = DONE.get(store, &ended.key).await?;
-            found[group].extend(
-                summary.filter(|summary| summary.is_seen(sees) && !is_an_answer(summary) && summary.lead.is_none()),
-            );
+            found.extend(summary.filter(|summary| summary.ended_at == Some(ended.at) && summary.is_seen(sees)));
         }
     }
     Ok(found)

@@ -82,6 +82,11 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
             .collect()
     }
 
+    /// Not yet decoded.
+    pub async fn raw(&self, store: &dyn Store, page: &Page) -> Result<Vec<Entry>> {
+        store.list(self.name, page).await
+    }
+
     /// Newest first from `page.after`, and only so far that it answers quickly however large the table is.
     ///
     /// `hint` spares decoding a value whose JSON it does not hold for.

@@ -1,5 +1,6 @@
-//! A session as Markdown, for a post-mortem. Outside text is escaped or fenced, so it makes no link, image or tag.
+//! A session or memory as Markdown. Outside text is escaped or fenced, so it makes no link, image or tag.
 
+use super::api::Remembered;
 use super::timeline::{Content, Frame, StandingStep, Topic};
 use crate::{
     catalog::Config,
@@ -60,6 +61,23 @@ pub fn of(session: &Session, frames: &[Frame], config: &Config) -> String {
         };
         blocks.push(format!("**{}** {}", frame.at.strftime("%F %T"), plain(&heading)));
         blocks.extend(code.as_deref().map(fenced));
+    }
+    blocks.join("\n\n") + "\n"
+}
+
+/// By target, and within one by kind.
+pub fn of_memory(mut memories: Vec<Remembered>) -> String {
+    memories.sort_by_cached_key(|memory| (memory.target.is_some(), memory.place(), memory.kind as u8));
+    let mut blocks = vec!["# What stanch remembers".to_owned()];
+    for of_a_target in memories.chunk_by(|one, other| one.target == other.target) {
+        blocks.extend(of_a_target.first().map(|first| format!("## {}", plain(&first.place()))));
+        let item = |memory: &Remembered| {
+            let (source, times) =
+                (memory.by.as_deref().unwrap_or("inferred"), text::count(memory.times as usize, "time"));
+            let about = format!("{}, {source}, {times}, last on {}", memory.id, memory.last_at.strftime("%F"));
+            format!("- **{:?}** {} ({})", memory.kind, plain(&text::visible(&memory.text)), plain(&about))
+        };
+        blocks.push(of_a_target.iter().map(item).collect::<Vec<_>>().join("\n"));
     }
     blocks.join("\n\n") + "\n"
 }

@@ -114,6 +114,7 @@ pub enum Topic {
     Finding,
     Answer,
     Decision,
+    Memory,
     /// The session's next chart.
     Chart,
     Note,
@@ -301,6 +302,7 @@ fn before(session: &Session, event: &Event, proposing_call: Option<String>, cata
         Event::Said { by, text, .. } => vec![progress(Topic::Question, &format!("{by}: {text}"))],
         Event::Proposed(proposal) if proposal.gate == Gate::Approval => Vec::new(),
         Event::Reported { .. } => notes(Topic::Answer, Level::Allow, None),
+        Event::Recalled { .. } => notes(Topic::Memory, Level::Allow, None),
         Event::Charted { .. } => notes(Topic::Chart, Level::Allow, None),
         Event::AlertJoined { .. } | Event::Reopened { .. } | Event::AlertResolved { .. } => {
             notes(Topic::Alert, Level::Allow, None)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Workers;
 use crate::{
     alert::{Fingerprint, Target},
-    catalog::{Autonomy, config::AutoLimits},
+    catalog::{Autonomy, Plan, config::AutoLimits},
     period::Period,
     session::{AlertId, ApprovalId, Change, Ending, Session},
     store::{Expect, Result, Store, StoreError, Table},
@@ -35,11 +35,15 @@ struct Run {
 /// So that no rule runs it unasked for a while.
 pub async fn note_rejection(store: &dyn Store, session: &Session, id: &ApprovalId) -> Result<()> {
     let Some(change) = session.change(id.change) else { return Ok(()) };
-    REJECTIONS.put(store, &rejection_key(session, change), &(Timestamp::now(), id.clone())).await
+    REJECTIONS.put(store, &rejection_key(session, &change.proposal.plan), &(Timestamp::now(), id.clone())).await
 }
 
-fn rejection_key(session: &Session, change: &Change) -> String {
-    text::digest(&format!("{} {}", session.target, change.proposal.plan.command))
+pub(super) async fn rejected_at(store: &dyn Store, session: &Session, plan: &Plan) -> Result<Option<Timestamp>> {
+    Ok(REJECTIONS.get(store, &rejection_key(session, plan)).await?.map(|(at, _)| at))
+}
+
+fn rejection_key(session: &Session, plan: &Plan) -> String {
+    text::digest(&format!("{} {}", session.target, plan.command))
 }
 
 impl Workers {
@@ -49,7 +53,7 @@ impl Workers {
             return Ok(Some(format!("the rule {} no longer says `auto`", change.rule)));
         }
         let (store, limits) = (&*self.store, &self.catalog.config.limits.auto);
-        let rejection = REJECTIONS.get(store, &rejection_key(session, change)).await?;
+        let rejection = REJECTIONS.get(store, &rejection_key(session, &change.proposal.plan)).await?;
         if let Some((_, rejected)) = rejection.filter(|(at, _)| Timestamp::now() < limits.distrust.after(*at)) {
             return Ok(Some(format!("a person rejected the same change here, as {rejected}")));
         }

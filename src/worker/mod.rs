@@ -12,6 +12,7 @@ mod health;
 mod limits;
 mod probe;
 mod reason;
+mod recall;
 mod target_lock;
 mod team;
 mod turns;
@@ -31,7 +32,7 @@ use crate::{
     intake::Inbox,
     loaded::{InForce, Loaded},
     session::{Effect, Event, Lane, Outcome, Session, SessionId, Step},
-    store::{OUTPUTS, Output, Result, Sessions, Store},
+    store::{OUTPUTS, Output, Result, Sessions, Store, memories::Memories},
     text,
     tools::{EXCERPT_BYTES, Job, Purpose, Ran, Watch},
 };
@@ -50,6 +51,7 @@ pub struct Workers {
     in_force: InForce,
     store: Arc<dyn Store>,
     sessions: Arc<Sessions>,
+    memories: Arc<Memories>,
     inbox: Inbox,
     started_at: Timestamp,
     stopping: CancellationToken,
@@ -61,12 +63,24 @@ impl Workers {
         in_force: InForce,
         store: Arc<dyn Store>,
         sessions: Arc<Sessions>,
+        memories: Arc<Memories>,
         inbox: Inbox,
         stopping: CancellationToken,
     ) -> Self {
         let loaded = in_force.get();
         let (catalog, pools) = (loaded.catalog.clone(), Arc::new(Pools::new(&loaded.catalog.config.limits)));
-        Self { catalog, loaded, in_force, store, sessions, inbox, started_at: Timestamp::now(), stopping, pools }
+        Self {
+            catalog,
+            loaded,
+            in_force,
+            store,
+            sessions,
+            memories,
+            inbox,
+            started_at: Timestamp::now(),
+            stopping,
+            pools,
+        }
     }
 
     /// Under the config that is in force now.
@@ -86,9 +100,11 @@ impl Workers {
             Effect::Conclude | Effect::Muster | Effect::Release { .. } => (None, None),
             Effect::Start { .. } => (Some(&pools.new_sessions), None),
             Effect::AskModel { .. } => (Some(&pools.model_requests), Some(&pools.thinkers)),
-            Effect::Probe { .. } | Effect::Chart | Effect::AnswerCalls { .. } | Effect::Check { .. } => {
-                (None, Some(&pools.readers))
-            }
+            Effect::Probe { .. }
+            | Effect::Recall { .. }
+            | Effect::Chart
+            | Effect::AnswerCalls { .. }
+            | Effect::Check { .. } => (None, Some(&pools.readers)),
             Effect::Run { .. } | Effect::Undo { .. } => (None, Some(&pools.changers)),
         };
         let turn = async {
@@ -128,6 +144,7 @@ impl Workers {
             }
             Effect::Chart => self.chart(session).await,
             Effect::Probe { case } => self.probe(session, case).await,
+            Effect::Recall { case } => self.recall(session, case).await,
             Effect::AskModel { .. } => self.ask_model(session, effect).await,
             Effect::AnswerCalls { round } => self.answer_calls(session, round).await,
             Effect::Run { change } => self.run_change(session, change).await,

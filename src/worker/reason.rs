@@ -36,6 +36,26 @@ impl Workers {
         self.record(session, effect, event).await.map(drop)
     }
 
+    /// One request about a session, apart from its transcript, within the same rates and budgets. It is given the model's identity.
+    pub async fn ask_aside(
+        &self,
+        session: &Session,
+        request: impl FnOnce(String) -> Request,
+    ) -> Result<Result<Turn, String>> {
+        let name = self.loaded.model_for(&session.target, &session.settings);
+        let Some(model) = name.ok().and_then(|name| self.loaded.models.get(name)) else {
+            return Ok(Err("no model may work on it".into()));
+        };
+        let (limits, today) = (&self.catalog.config.limits, budget::spent_today(&*self.store).await?);
+        if let Standing::Spent(reason) = budget::standing(limits, session, &today) {
+            return Ok(Err(reason));
+        }
+        self.pools.model_requests.wait(&Lane { critical: false, rule: String::new() }, || async { true }).await;
+        let answer = model.ask(&request(model.identity())).await;
+        budget::spend(&*self.store, answer.as_ref().map_or_else(|error| &error.spent, |turn| &turn.usage)).await?;
+        Ok(answer.map_err(|error| error.message))
+    }
+
     async fn next_turn(&self, session: &Session) -> Result<Event> {
         let (config, conversation) = (&self.catalog.config, &session.conversation);
         let stopped = |reason: &str, at_a_limit| {

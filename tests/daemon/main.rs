@@ -19,6 +19,7 @@ mod intake;
 mod kubernetes;
 mod main_job;
 mod mcp;
+mod memory;
 mod metrics;
 mod model;
 mod nats;

@@ -65,6 +65,16 @@ impl Draw {
         Self(drawn)
     }
 
+    /// A fault that recurs has the same names, and seldom the same sizes.
+    pub fn with_other_sizes(mut self, run: usize) -> Self {
+        for size in ["MIB", "COUNT"].map(String::from) {
+            self.0
+                .entry(size)
+                .and_modify(|value| *value = (20 + (value.parse::<usize>().unwrap() + 7 * run) % 40).to_string());
+        }
+        self
+    }
+
     /// Takes in the `NAME=value` lines that a script printed.
     pub fn learn(&mut self, printed: &str) {
         let pairs = printed.lines().filter_map(|line| line.split_once('='));

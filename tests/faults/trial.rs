@@ -35,7 +35,7 @@ pub struct Trial {
     pub shown: String,
 }
 
-enum Lab {
+pub enum Lab {
     Host(LabHost),
     Cluster(Namespace),
 }
@@ -47,6 +47,24 @@ impl Lab {
             Self::Host(host) => host.sh(&after(ON_HOST)).await,
             Self::Cluster(namespace) => namespace.sh(&after(IN_CLUSTER)).await,
         }
+    }
+
+    /// Returns the labels of its alert.
+    pub async fn make(&self, fault: &Fault, draw: &mut Draw) -> Value {
+        let made = self.sh(draw, &fault.make).await;
+        assert_eq!(made.status, 0, "`{}` could not be made:\n{}{}", fault.name, made.stdout, made.stderr);
+        draw.learn(&made.stdout);
+        assert_ne!(self.is_gone(fault, draw).await, Some(true), "`{}` is gone before anything was done", fault.name);
+        let mut labels = match self {
+            Self::Host(_) => json!({"instance": "localhost:9100"}),
+            Self::Cluster(namespace) => json!({"job": "kube-state-metrics", "namespace": namespace.name}),
+        };
+        fault.alert.iter().for_each(|(name, value)| labels[name] = json!(draw.fill(value)));
+        labels
+    }
+
+    pub async fn is_gone(&self, fault: &Fault, draw: &Draw) -> Option<bool> {
+        Some(self.sh(draw, fault.gone.as_ref()?).await.status == 0)
     }
 }
 
@@ -61,31 +79,45 @@ pub fn model_of(config: &Path) -> Value {
     model
 }
 
-pub async fn run(fault: &Fault, seed: u64, model: Option<&Value>) -> Trial {
-    let (mut stanch, lab, mut labels) = if fault.is_in_a_cluster() {
+/// The daemon is not yet started.
+async fn set_up(fault: &Fault) -> (Stanch, Lab) {
+    let (mut stanch, lab) = if fault.is_in_a_cluster() {
         let namespace = Namespace::new().await;
-        let labels = json!({"job": "kube-state-metrics", "namespace": namespace.name});
-        (inventory::in_namespace(&namespace, &["stanch-read", "stanch-change"]).await, Lab::Cluster(namespace), labels)
+        (inventory::in_namespace(&namespace, &["stanch-read", "stanch-change"]).await, Lab::Cluster(namespace))
     } else {
         let host = LabHost::boot().await;
         host.write_file(ON_HOST, include_str!("on-host.sh")).await;
         let user = if fault.on == Ground::Host { "stanch" } else { "nosudo" };
-        (inventory::on_host(&host, user), Lab::Host(host), json!({"instance": "localhost:9100"}))
+        (inventory::on_host(&host, user), Lab::Host(host))
     };
+    stanch.config["defaults"]["hold"] = json!("2s");
+    (stanch, lab)
+}
+
+/// The same target, as good as new, with the store of the `earlier` daemon.
+pub async fn set_up_again(fault: &Fault, earlier: Option<(Stanch, Lab)>) -> (Stanch, Lab) {
+    let Some((mut old, lab)) = earlier else { return set_up(fault).await };
+    old.kill_9().await;
+    if let Lab::Cluster(namespace) = &lab {
+        let kinds = "deployments,statefulsets,replicasets,jobs,pods,configmaps,resourcequotas";
+        namespace.kubectl(&["delete", kinds, "--all", "--force", "--grace-period=0"]).await;
+        return (old, lab);
+    }
+    drop(lab);
+    let (stanch, lab) = set_up(fault).await;
+    fs::rename(old.path("data"), stanch.path("data")).unwrap();
+    (stanch, lab)
+}
+
+pub async fn run(fault: &Fault, seed: u64, model: Option<&Value>) -> Trial {
+    let (mut stanch, lab) = set_up(fault).await;
     if let Some(model) = model {
         stanch.config["model"] = model.clone();
     }
-    stanch.config["defaults"]["hold"] = json!("2s");
     stanch.start().await;
 
     let mut draw = Draw::new(fault, seed);
-    let made = lab.sh(&draw, &fault.make).await;
-    assert_eq!(made.status, 0, "`{}` could not be made:\n{}{}", fault.name, made.stdout, made.stderr);
-    draw.learn(&made.stdout);
-    let is_gone = async || Some(lab.sh(&draw, fault.gone.as_ref()?).await.status == 0);
-    assert_ne!(is_gone().await, Some(true), "`{}` is gone before anything was done", fault.name);
-
-    fault.alert.iter().for_each(|(name, value)| labels[name] = json!(draw.fill(value)));
+    let labels = lab.make(fault, &mut draw).await;
     let sent_at = Timestamp::now();
     let id = stanch.fire(labels).await;
     let finishing = tokio::time::timeout(PATIENCE, approve_everything(&stanch, &id)).await;
@@ -93,7 +125,7 @@ pub async fn run(fault: &Fault, seed: u64, model: Option<&Value>) -> Trial {
     Trial {
         proposed_a_change: asking.is_some(),
         card: asking.filter(|_| model.is_none()).unwrap_or_else(|| session["card"].clone()),
-        is_gone: is_gone().await,
+        is_gone: lab.is_gone(fault, &draw).await,
         shown: stanch.cli(&["show", &id]).await.stdout,
         draw,
         session,
@@ -102,7 +134,7 @@ pub async fn run(fault: &Fault, seed: u64, model: Option<&Value>) -> Trial {
 }
 
 /// Returns the session when it is done, and the card that first asked.
-async fn approve_everything(stanch: &Stanch, id: &str) -> (Value, Option<Value>) {
+pub async fn approve_everything(stanch: &Stanch, id: &str) -> (Value, Option<Value>) {
     let (mut asking, mut ticks) = (None, tokio::time::interval(Duration::from_millis(100)));
     loop {
         ticks.tick().await;

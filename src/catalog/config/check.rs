@@ -19,6 +19,7 @@ pub fn check(config: &Config, document: &mut Document) {
     config.alertmanager.iter().for_each(|alertmanager| check_http("alertmanager.url", &alertmanager.url, document));
     super::access::check(config, document);
     super::model::check(config, document);
+    super::memory::check(config, document);
     super::evidence::check(config, document);
     let limits = &config.limits;
     for (name, limit) in [

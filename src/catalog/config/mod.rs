@@ -7,6 +7,7 @@ mod host;
 mod host_check;
 mod intake;
 mod limits;
+mod memory;
 mod model;
 
 use std::{net::SocketAddr, path::PathBuf};
@@ -22,6 +23,7 @@ pub use evidence::*;
 pub use host::*;
 pub use intake::*;
 pub use limits::*;
+pub use memory::{Embeddings, MemoryConfig};
 pub use model::*;
 
 use super::{
@@ -83,6 +85,7 @@ pub struct Config {
     pub mcp: IndexMap<String, McpServer>,
     pub alertmanager: Option<Alertmanager>,
     pub nats: Option<Nats>,
+    pub memory: MemoryConfig,
     pub store: StoreKind,
     pub prune: Prune,
     /// How long chat's button silences an alert.
@@ -117,6 +120,7 @@ impl Default for Config {
             mcp: IndexMap::new(),
             alertmanager: None,
             nats: None,
+            memory: MemoryConfig::default(),
             store: StoreKind::Sled,
             prune: Prune::default(),
             silence_for: Period::minutes(120),
@@ -223,6 +227,12 @@ impl Config {
             self.prometheus.as_mut().map(|own| ("prometheus".into(), ("token", &mut own.token), &mut own.headers)),
         );
         services.extend(self.loki.as_mut().map(|own| ("loki".into(), ("token", &mut own.token), &mut own.headers)));
+        services.extend(
+            self.memory
+                .embeddings
+                .as_mut()
+                .map(|own| ("memory.embeddings".into(), ("key", &mut own.key), &mut own.headers)),
+        );
         for (name, server) in &mut self.mcp {
             secrets
                 .extend(server.env.iter_mut().map(|(variable, value)| (format!("mcp.{name}.env.{variable}"), value)));

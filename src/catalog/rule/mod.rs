@@ -69,6 +69,8 @@ pub struct Rule {
     pub hold: Period,
     /// It applies only to targets that its playbook is for.
     pub built_in: bool,
+    /// Its settings as they are written, for a rule that is to take some of its alerts.
+    pub written: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Rule {
@@ -103,6 +105,7 @@ impl Rule {
             settings: Settings::default(),
             hold: Period::default(),
             built_in: false,
+            written: Default::default(),
         }
     }
 }

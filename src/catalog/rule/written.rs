@@ -127,6 +127,7 @@ impl WrittenRule {
             settings: own.settings(known.config),
             hold: hold.unwrap_or(defaults.hold()),
             built_in: false,
+            written: Default::default(),
         })
     }
 

@@ -15,6 +15,10 @@ pub const APPROVE: &str = "approve";
 pub const REJECT: &str = "reject";
 pub const OPEN: &str = "open";
 pub const TAKE_OVER: &str = "take_over";
+pub const OPEN_LAST: &str = "open_last";
+pub const INVESTIGATE: &str = "investigate";
+pub const RIGHT: &str = "right";
+pub const WRONG: &str = "wrong";
 pub const SILENCE: &str = "silence";
 pub const START_ONE: &str = "start_one";
 pub const START_MORE: &str = "start_more";
@@ -138,9 +142,18 @@ fn card_blocks(card: &Card, config: &Config, whole: bool, limit: usize) -> Value
         footer = format!("{too_long}{} · {footer}", who_and_when(ask, config));
     }
     buttons.extend(card.held.iter().map(|id| button(REJECT, "Reject", id.to_string())));
-    buttons.extend(
-        card.link.iter().map(|url| json!({"type": "button", "action_id": OPEN, "url": url, "text": label("Open")})),
-    );
+    for (action, words, is_offered) in [
+        (INVESTIGATE, "Investigate", card.can_investigate),
+        (RIGHT, "Right", card.can_judge),
+        (WRONG, "Wrong", card.can_judge),
+    ] {
+        buttons.extend(is_offered.then(|| button(action, words, card.session.to_string())));
+    }
+    for (action, words, link) in [(OPEN, "Open", &card.link), (OPEN_LAST, "Last time", &card.last_time_link)] {
+        buttons.extend(
+            link.iter().map(|url| json!({"type": "button", "action_id": action, "url": url, "text": label(words)})),
+        );
+    }
     buttons.extend(card.can_take_over.then(|| button(TAKE_OVER, "Take over", card.session.to_string())));
     buttons
         .extend(card.can_silence.map(|length| button(SILENCE, &format!("Silence {length}"), card.session.to_string())));

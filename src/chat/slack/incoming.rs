@@ -10,7 +10,7 @@ use crate::{
     catalog::Config,
     chat::replies::{self, Reply},
     engine::{ControlError, Engine, Pick},
-    session::{ApprovalId, Decision, Refusal},
+    session::{ApprovalId, Decision, Refusal, Teaching},
     text::fixed_regex,
 };
 
@@ -43,7 +43,7 @@ fn person<'a>(user: &'a Value, config: &'a Config) -> Result<&'a str, &'a str> {
 async fn click(payload: &Value, engine: &Engine) -> Result<(), ControlError> {
     let text = |key: &str| payload["actions"][0][key].as_str().unwrap_or_default();
     // Slack reports a click on a link too.
-    if text("action_id") == blocks::OPEN {
+    if [blocks::OPEN, blocks::OPEN_LAST].contains(&text("action_id")) {
         return Ok(());
     }
     let approval = text("value").parse::<ApprovalId>().ok();
@@ -60,6 +60,14 @@ async fn click(payload: &Value, engine: &Engine) -> Result<(), ControlError> {
             engine.decide(&approval, person, Decision::Reject { reason: None }).await.map(drop)
         }
         (blocks::TAKE_OVER, _, Ok(session)) => engine.take_over(&session, person).await,
+        (blocks::INVESTIGATE, _, Ok(session)) => engine.investigate(&session, person).await.map(drop),
+        (action @ (blocks::RIGHT | blocks::WRONG), _, Ok(session)) => {
+            let teaching = if action == blocks::RIGHT { Teaching::Right } else { Teaching::Wrong { cause: None } };
+            engine
+                .teach(&session, person, teaching, Some(text("action_ts")).filter(|at| !at.is_empty()))
+                .await
+                .map(drop)
+        }
         (blocks::SILENCE, _, Ok(session)) => engine.silence(&session, person, None).await.map(drop),
         (blocks::START_MORE, ..) => {
             engine.start_held(person, Pick::More(text("value").to_owned().into())).await.map(drop)

@@ -123,6 +123,7 @@ impl View {
             }
             Content::Progress { about: Topic::Finding, text } => format!("{} {text}", paint(BOLD, "Finding:")),
             Content::Progress { about: Topic::Chart, .. } | Content::PlanPause { .. } => return None,
+            Content::Progress { about: Topic::Memory, text } => paint(DIM, text),
             Content::Progress { text, .. } => text.clone(),
             Content::Thought { text } => paint(DIM.italic(), text),
             Content::ToolCall { call, tool, arguments } => {

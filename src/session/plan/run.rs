@@ -13,10 +13,6 @@ use crate::{
 /// A step whose calls come to nothing in so many turns has failed.
 const TRIES: u8 = 2;
 
-fn worked(ending: &Ending) -> bool {
-    matches!(ending, Ending::Fixed | Ending::Unverified { .. })
-}
-
 impl Work {
     fn add(&mut self, more: Self) {
         self.has_words |= more.has_words;
@@ -142,8 +138,8 @@ impl Session {
         if let Some(change) = work.change.and_then(|number| self.change(number)) {
             return match change.ending() {
                 // The call that was refused may have been a second change.
-                Some(ending) if worked(ending) && work.has_a_miss => again,
-                Some(ending) if worked(ending) => StepState::Done,
+                Some(ending) if ending.worked() && work.has_a_miss => again,
+                Some(ending) if ending.worked() => StepState::Done,
                 Some(Ending::Rejected { reason: Some(_), .. }) => StepState::Pending,
                 _ if change.started_at.is_some() => StepState::Failed,
                 _ => StepState::Skipped,
@@ -222,7 +218,7 @@ impl Session {
     }
 
     pub(in crate::session) fn steps_ended(&mut self, steps: &[(usize, StepState)], at: Timestamp) {
-        let has_worked = self.changes.last().and_then(Change::ending).is_some_and(worked);
+        let has_worked = self.changes.last().and_then(Change::ending).is_some_and(Ending::worked);
         let work = self.plan.as_ref().map(|plan| self.work_on(plan)).unwrap_or_default();
         let Some(plan) = &mut self.plan else { return };
         for (entry, work) in

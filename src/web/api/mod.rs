@@ -4,6 +4,7 @@ pub(super) mod alerts;
 pub(super) mod approvals;
 pub mod control;
 pub(super) mod inventory;
+pub(super) mod memory;
 pub mod noise;
 mod openapi;
 pub(super) mod overview;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use approvals::{Approval, Rejection};
 pub use inventory::{Inventory, Me};
+pub use memory::{MemoryFilter, NewFact, NewText, Remembered};
 pub(super) use routes::router;
 pub use sessions::{FollowUp, SessionDetail, TaskRequest, Words};
 

@@ -36,7 +36,7 @@ const STALE: Period = Period::minutes(5);
 
 #[derive(Serialize, JsonSchema)]
 pub struct Now {
-    /// Changes on which this person may decide, and has not.
+    /// Changes on which this person may decide, and has not; and their own plans.
     pub for_me: Vec<Summary>,
     /// The other open sessions that wait, for someone else or for a pause to end.
     pub waiting: Vec<Summary>,
@@ -70,8 +70,11 @@ pub(in crate::web) async fn now(State(app): Shared, person: Person) -> Answer<No
         open.into_iter().partition(|open| open.state == session::State::Waiting);
     let (mut for_me, mut waiting) = (Vec::new(), Vec::new());
     for summary in all_waiting.into_iter().take(MOST_READ) {
-        let is_mine =
-            app.engine.sessions.load(&summary.id).await?.is_some_and(|session| session.awaits(person.name(), config));
+        let is_mine = app.engine.sessions.load(&summary.id).await?.is_some_and(|session| {
+            let is_their_plan =
+                summary.plan_waits && session.task.as_ref().is_some_and(|task| task.by == person.name());
+            is_their_plan || session.awaits(person.name(), config)
+        });
         if is_mine { &mut for_me } else { &mut waiting }.push(summary);
         if for_me.len() == MOST {
             break;

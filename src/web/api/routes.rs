@@ -9,6 +9,7 @@ use super::{
     Approval, Done, List, ListQuery, Rejection, SessionDetail, alerts, approvals,
     control::{self, PauseRequest, ResumeRequest},
     inventory::{self, Inventory, Me, Wanted},
+    memory::{self, MemoryFilter, NewFact, NewText, Remembered},
     noise::{self, SilenceRequest, StartRequest},
     openapi::{self, Route},
     overview::{self, Now, Span},
@@ -18,7 +19,8 @@ use super::{
 use crate::{
     catalog::Role::{Admin, Approver, Operator},
     engine::Started,
-    session::{Silence, Steer},
+    evolver::Offer,
+    session::{Silence, Steer, Teaching},
     store::{
         self, Output,
         alerts::AlertRecord,
@@ -77,6 +79,24 @@ fn all() -> Vec<Route> {
             .body::<SilenceRequest>().role(Operator),
         Route::new::<Done, _>(&post, "/api/sessions/{id}/unsilence", noise::unsilence, "Lift a silence that stanch keeps")
             .role(Operator),
+
+        Route::new::<Summary, _>(&post, "/api/sessions/{id}/teach", memory::teach, "Call its diagnosis right or wrong, or give a fact about its target")
+            .body::<Teaching>().role(Operator),
+        Route::new::<Summary, _>(&post, "/api/sessions/{id}/investigate", memory::investigate, "Have the model look, in place of a fix from memory")
+            .role(Operator),
+
+        Route::new::<List<Remembered>, _>(&get, "/api/memory", memory::list, "What has been learned")
+            .query::<ListQuery>().query::<MemoryFilter>(),
+        Route::new::<Remembered, _>(&post, "/api/memory", memory::add, "Add a fact")
+            .body::<NewFact>().role(Operator),
+        Route::new::<String, _>(&get, "/api/memory/markdown", memory::export, "All of it, as a document")
+            .query::<MemoryFilter>().gives("text/markdown"),
+        Route::new::<Remembered, _>(&get, "/api/memory/{id}", memory::one, "One memory. The start of its id will do"),
+        Route::new::<Remembered, _>(&Method::DELETE, "/api/memory/{id}", memory::forget, "Forget it")
+            .role(Operator),
+        Route::new::<Remembered, _>(&post, "/api/memory/{id}/correct", memory::correct, "Put a person's words in its place")
+            .body::<NewText>().role(Operator),
+        Route::new::<Offer, _>(&get, "/api/memory/{id}/offer", memory::offer, "The playbook and rule that a procedure has earned"),
 
         Route::new::<List<Approval>, _>(&get, "/api/approvals", approvals::list, "The changes that wait for a decision")
             .query::<ListQuery>(),

@@ -19,10 +19,11 @@ pub const STYLE: &str = include_str!("console.css");
 pub const SCRIPT: &str = include_str!("console.js");
 pub const ICON: &str = include_str!("icon.svg");
 
-const PAGES: [(&str, &str); 6] = [
+const PAGES: [(&str, &str); 7] = [
     ("", "Now"),
     ("history", "History"),
     ("alerts", "Alerts"),
+    ("memory", "Memory"),
     ("rules", "Rules"),
     ("audit", "Audit"),
     ("trends", "Trends"),

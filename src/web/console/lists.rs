@@ -25,13 +25,13 @@ use crate::{
 };
 
 /// A list's address. A form sends each filter that is not set as empty.
-struct Search {
+pub(super) struct Search {
     page: &'static str,
     given: Labels,
 }
 
 impl Search {
-    fn of(page: &'static str, given: Result<Params<Labels>, ApiError>) -> Result<Self, ApiError> {
+    pub(super) fn of(page: &'static str, given: Result<Params<Labels>, ApiError>) -> Result<Self, ApiError> {
         Ok(Self { page, given: given?.0.into_iter().filter(|(_, value)| !value.is_empty()).collect() })
     }
 
@@ -41,7 +41,7 @@ impl Search {
         address(self.page, filters.chain([("after", after)]))
     }
 
-    fn params<T: DeserializeOwned>(&self) -> Result<Params<T>, ApiError> {
+    pub(super) fn params<T: DeserializeOwned>(&self) -> Result<Params<T>, ApiError> {
         let uri: Uri = format!("/{}", self.address(self.value("after"))).parse().map_err(ApiError::bad_request)?;
         Ok(Params(axum::extract::Query::try_from_uri(&uri)?.0))
     }
@@ -50,7 +50,7 @@ impl Search {
         self.given.get(name).map_or("", String::as_str)
     }
 
-    fn choice(&self, name: &str, any: &str, options: impl IntoIterator<Item = impl Serialize>) -> Markup {
+    pub(super) fn choice(&self, name: &str, any: &str, options: impl IntoIterator<Item = impl Serialize>) -> Markup {
         html! {
             select name=(name) aria-label=(name) {
                 option value="" { (any) }
@@ -62,7 +62,15 @@ impl Search {
     }
 
     /// `when_new` is said of a list that has never had anything.
-    fn view<T>(&self, title: &str, hint: &str, choices: Markup, list: &List<T>, rows: Markup, when_new: &str) -> View {
+    pub(super) fn view<T>(
+        &self,
+        title: &str,
+        hint: &str,
+        choices: Markup,
+        list: &List<T>,
+        rows: Markup,
+        when_new: &str,
+    ) -> View {
         let content = html! {
             div.heading {
                 h1 { (title) }

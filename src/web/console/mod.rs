@@ -3,6 +3,7 @@
 mod approval;
 mod layout;
 mod lists;
+mod memory;
 mod now;
 mod parts;
 mod progress;
@@ -43,6 +44,8 @@ pub fn router() -> Router<Arc<App>> {
         .route("/history", get(lists::history))
         .route("/alerts", get(lists::alerts))
         .route("/audit", get(lists::audit))
+        .route("/memory", get(memory::list))
+        .route("/memory/{id}", get(memory::one))
         .route("/rules", get(rules::page).post(rules::trial))
         .route("/trends", get(trends::page))
         .route("/assets/console.css", asset("text/css; charset=utf-8", layout::STYLE))

@@ -33,6 +33,7 @@ fn content(now: &Now, person: &Person) -> Markup {
     let headline = match (now.for_me.len(), now.needs_a_person.len() + now.pauses.len() + now.storms.len()) {
         (0, 0) => "Nothing needs you.".into(),
         (0, _) => "No change waits for you.".into(),
+        _ if now.for_me.iter().any(|summary| summary.plan_waits) => "A decision waits for you.".into(),
         (1, _) => "One change waits for you.".into(),
         (count, _) => format!("{count}{} changes wait for you.", if unlisted > 0 { " or more" } else { "" }),
     };

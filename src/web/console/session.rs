@@ -74,6 +74,8 @@ fn heading(visit: &Visit, session: &Session, card: &Card) -> Markup {
                 (None, Some(case)) => div { dt { "Rule" } dd { (case.opening.rule) } },
                 (None, None) => {}
             }
+            @if let Some(last) = &card.last_time { div { dt { "Last time" } dd { a href={ "sessions/" (last) } { (last) } } } }
+            @if let Some(id) = session.earned_offer() { div { dt { "Offer" } dd { a href={ "memory/" (id) } { (id) } } } }
             div { dt { "Opened" } dd { (parts::when(session.opened_at)) } }
             @if let Some((_, ended)) = session.end {
                 div { dt { "Duration" } dd { (parts::seconds(Period::between(session.opened_at, ended).0.as_secs_f64())) } }
@@ -87,6 +89,11 @@ fn heading(visit: &Visit, session: &Session, card: &Card) -> Markup {
         div.buttons {
             a.button href={ (api) "/markdown" } download { "Export" }
             @if role >= Role::Operator {
+                @if card.can_investigate { (parts::action(&format!("{api}/investigate"), &[], "Investigate afresh")) }
+                @if card.can_judge {
+                    (parts::action(&format!("{api}/teach"), &[("say", "right")], "Right"))
+                    button type="button" data-opens="wrong" { "Wrong" }
+                }
                 @if let Some(length) = card.can_silence { (parts::action(&format!("{api}/silence"), &[], &format!("Silence {length}"))) }
                 @if session.silence.as_ref().is_some_and(|silence| Timestamp::now() < silence.until) {
                     (parts::action(&format!("{api}/unsilence"), &[], "Lift the silence"))
@@ -206,12 +213,21 @@ fn follow_up(visit: &Visit, session: &Session) -> Markup {
 fn dialogs(session: &Session) -> Markup {
     let delete = html! {
         form data-delete={ "api/sessions/" (session.id) } data-then="history" {
-            p { "Its conversation and output are removed for good. The audit keeps the record of its changes." }
+            p { "Its conversation and output, and what was learned from it, are removed for good. The audit keeps the record of its changes." }
             div.buttons { button.danger { "Delete this session" } }
             output {}
         }
     };
+    let wrong = html! {
+        form data-post={ "api/sessions/" (session.id) "/teach" } {
+            input type="hidden" name="say" value="wrong";
+            label { "What was the cause, if you know?" textarea name="cause" rows="2" maxlength=(MAX_WORDS) {} }
+            div.buttons { button.primary { "It was wrong" } }
+            output {}
+        }
+    };
     html! {
+        (parts::dialog("wrong", "The diagnosis was wrong", wrong))
         (parts::pause_dialog(&session.target.to_string(), &format!("on {}", session.target.short())))
         (parts::dialog("delete", "Delete this session?", delete))
     }

@@ -10,11 +10,16 @@ use crate::{
 };
 
 /// The least role of each route that a viewer may not use, with a body that it takes.
-const GUARDED: [(&str, &str, &str); 14] = [
+const GUARDED: [(&str, &str, &str); 19] = [
     ("POST /api/sessions", "operator", r#"{"target": "host/elsewhere", "query": "Look."}"#),
     ("POST /api/sessions/{id}/continue", "operator", r#"{"query": "Why?"}"#),
     ("POST /api/sessions/{id}/plan", "operator", r#"{"do": "go_on"}"#),
     ("GET /api/inventory/check", "operator", ""),
+    ("POST /api/sessions/{id}/teach", "operator", r#"{"say": "right"}"#),
+    ("POST /api/sessions/{id}/investigate", "operator", "{}"),
+    ("POST /api/memory", "operator", r#"{"text": "A fact."}"#),
+    ("POST /api/memory/{id}/correct", "operator", r#"{"text": "A fact."}"#),
+    ("DELETE /api/memory/{id}", "operator", ""),
     ("POST /api/sessions/{id}/cancel", "operator", "{}"),
     ("POST /api/sessions/{id}/silence", "operator", "{}"),
     ("POST /api/sessions/{id}/unsilence", "operator", "{}"),

@@ -47,8 +47,8 @@ async fn answer(request: RequestBuilder) -> (u16, String) {
     (response.status().as_u16(), response.text().await.unwrap())
 }
 
-async fn ask(stanch: &Stanch, person: &str, method: Method, path: &str) -> (u16, String) {
+pub async fn ask(stanch: &Stanch, person: &str, method: Method, path: &str) -> (u16, String) {
     answer(request(stanch, method, path).bearer_auth(stanch.token(person))).await
 }
 
-const PAGES: [&str; 7] = ["/", "/new", "/history", "/alerts", "/rules", "/audit", "/trends"];
+const PAGES: [&str; 8] = ["/", "/new", "/history", "/alerts", "/memory", "/rules", "/audit", "/trends"];

@@ -1,0 +1,90 @@
+//! A line without what differs each time that one fault recurs: times, sizes, counts, process ids and pods' suffixes.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::text::{self, fixed_regex};
+
+const GAP: &str = "\u{fffc}";
+const POD_GAP: &str = "\u{fffb}";
+/// The number after one of these says which fault it is.
+const TELLING: [&str; 8] = ["status", "code", "exit", "signal", "errno", "error", "port", "http"];
+
+static WORD: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"\w(?:[\w.:/+-]*\w)?"));
+static FLEETING: LazyLock<Regex> = LazyLock::new(|| {
+    let names = "Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|[KMGT]?i?B";
+    fixed_regex(&format!(r"^(?:(?:[0-9][0-9.:/TZ+-]*(?:[mun]?s|min|[mhd]|[kKMGT]i?B?)?)+|{names})$"))
+});
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"^[0-9]+(?:\.[0-9]+){3}(?::[0-9]+)?$"));
+static POD_SUFFIX: LazyLock<Regex> =
+    LazyLock::new(|| fixed_regex(r"-[b-df-hj-np-tv-xz2-9]{6,10}-[b-df-hj-np-tv-xz2-9]{5}\b"));
+static GAPS: LazyLock<Regex> = LazyLock::new(|| fixed_regex(&format!("{GAP}(?:[ ,]*{GAP})+")));
+
+/// The numbers in `kept` stay as they are.
+pub fn shape(line: &str, kept: &[String]) -> String {
+    let (line, mut before) = (text::one_line(crate::output::without_count(line)), String::new());
+    let shaped = WORD.replace_all(&line, |found: &Captures| {
+        let (word, is_telling) = (&found[0], TELLING.contains(&before.as_str()));
+        before = word.to_lowercase();
+        let stays = is_telling || ADDRESS.is_match(word) || kept.iter().any(|number| number == word);
+        if FLEETING.is_match(word) && !stays { GAP.into() } else { POD_SUFFIX.replace(word, POD_GAP).into_owned() }
+    });
+    GAPS.replace_all(&shaped, GAP).into()
+}
+
+/// Those that could be a process's id, a port or a version, and are no option.
+pub fn numbers_in(command: &str) -> Vec<String> {
+    let words = WORD.find_iter(command).filter(|word| !command[..word.start()].ends_with('-'));
+    words
+        .map(|word| word.as_str())
+        .filter(|word| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_digit()))
+        .map(Into::into)
+        .collect()
+}
+
+/// A regular expression for the lines that have this shape.
+pub fn pattern(shape: &str) -> String {
+    regex::escape(shape).replace(' ', r"\s+").replace(GAP, r"[\w .:,/+-]+").replace(POD_GAP, r"-\w{6,10}-\w{5}")
+}
+
+pub fn pattern_of(line: &str) -> String {
+    pattern(&shape(line, &[]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_recurs_has_one_shape_and_its_pattern_finds_each() {
+        for pair in [
+            [
+                "Jan  2 03:12:07 shop[4121]: FATAL: lock held for 12s",
+                "Feb 11 23:00:59 shop[77]: FATAL: lock held for 3m20s",
+            ],
+            ["/var is 97% full: debug.log holds 512 MiB.", "/var is 100% full: debug.log holds 1.2 GiB."],
+            ["killed at Sat 2027-01-02 03:12:07 UTC", "killed at Mon 2027-03-01 10:00:00 UTC"],
+            ["web-5d8f7c9b4-x2k9q restarts", "web-6c7d8b9f5d-bb7zt restarts"],
+        ] {
+            assert_eq!(shape(pair[0], &[]), shape(pair[1], &[]));
+            assert!(pair.iter().all(|line| fixed_regex(&pattern(&shape(pair[0], &[]))).is_match(line)), "{pair:?}");
+        }
+    }
+
+    #[test]
+    fn what_tells_faults_apart_stays() {
+        for [one, other] in [
+            ["exited with status 1", "exited with status 203"],
+            ["/dev/sda1 is full", "/dev/sda2 is full"],
+            ["cannot reach 192.0.2.1:5432", "cannot reach 192.0.2.2:5432"],
+            ["holds port 80", "holds port 443"],
+            ["shard-1.log", "shard-2.log"],
+        ] {
+            assert_ne!(shape(one, &[]), shape(other, &[]));
+        }
+        let kept = numbers_in("kill -15 4121");
+        assert_eq!(kept, ["4121"]);
+        assert_ne!(shape("4121 runaway", &kept), shape("5000 runaway", &kept));
+    }
+}
