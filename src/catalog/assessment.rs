@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
+use crate::output;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Assessment {
@@ -23,6 +24,14 @@ pub struct Finding {
     pub next: Option<String>,
     pub remedy: Option<String>,
     pub sure: bool,
+}
+
+impl Finding {
+    /// What it says and quotes, without what differs each time.
+    pub fn shape(&self) -> String {
+        let quote = self.quote.as_ref().map(|quote| format!(" > {}", output::shape(quote, &[])));
+        output::shape(&self.say, &[]) + &quote.unwrap_or_default()
+    }
 }
 
 impl Assessment {

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     alert::{Alert, Kind},
+    output::{self, Printout},
     text,
 };
 
@@ -27,6 +28,8 @@ pub struct Examination<'a> {
     render: Renderer<'a>,
     /// Of the probes that ran to their end, or were left out.
     outputs: BTreeMap<String, Value>,
+    /// Of those that a finding's `like` names: all that they printed, and their status.
+    printed: BTreeMap<String, (String, i32)>,
 }
 
 /// Why a step cannot run.
@@ -47,7 +50,15 @@ impl<'a> Examination<'a> {
         render.set("probes", BTreeMap::<String, Value>::new());
         render.set("found", false);
         render.set("sudo", Value::from_object(Sudo(site.reads_with_sudo())));
-        Self { playbook, alert, site, needs: Needs::of(playbook), render, outputs: BTreeMap::new() }
+        Self {
+            playbook,
+            alert,
+            site,
+            needs: Needs::of(playbook),
+            render,
+            outputs: BTreeMap::new(),
+            printed: BTreeMap::new(),
+        }
     }
 
     /// In a cluster it ends with the cluster's name, whatever the playbook says.
@@ -97,6 +108,9 @@ impl<'a> Examination<'a> {
     }
 
     pub fn record(&mut self, probe: &str, output: ProbeOutput) {
+        if self.playbook.findings.iter().flat_map(|finding| &finding.like).any(|like| like.probes.contains_key(probe)) {
+            self.printed.insert(probe.into(), (format!("{}\n{}", output.stdout, output.stderr), output.status));
+        }
         self.outputs.insert(probe.into(), Serde(output).into());
         self.render.set("probes", self.outputs.clone());
     }
@@ -107,6 +121,9 @@ impl<'a> Examination<'a> {
             assessment.faults.push(format!("the title was skipped: {error}"));
         }
         for (index, finding) in playbook.findings.iter().enumerate() {
+            if !self.is_as_recorded(finding, &assessment) {
+                continue;
+            }
             match self.finding(index, finding, &mut assessment.faults) {
                 Ok(None) => {}
                 Ok(Some(finding)) => {
@@ -134,6 +151,21 @@ impl<'a> Examination<'a> {
             assessment.prompt = format!("{}\n\n{text}", assessment.prompt).trim().into();
         }
         assessment
+    }
+
+    fn is_as_recorded(&mut self, finding: &'a FindingTemplate, so_far: &Assessment) -> bool {
+        let Some(like) = &finding.like else { return true };
+        let shows = |(name, printout): (&String, &Printout)| {
+            self.printed.get(name).is_some_and(|(output, status)| printout.is_shown_by(output, *status))
+        };
+        let remedy = finding.remedy.as_ref().and_then(|name| self.playbook.remedies.get(name));
+        so_far.faults.is_empty()
+            && so_far.findings.iter().map(Finding::shape).eq(like.findings.iter().cloned())
+            && like.probes.iter().all(shows)
+            && like.runs.as_ref().is_none_or(|runs| {
+                let plan = remedy.and_then(|remedy| self.draft(remedy).ok());
+                plan.is_some_and(|plan| output::shape(&plan.command.to_string(), &[]) == *runs)
+            })
     }
 
     fn finding(

@@ -45,7 +45,6 @@ pub(super) fn add_to(environment: &mut Environment) {
         parsed.map_err(|error| Error::new(ErrorKind::InvalidOperation, format!("it is not JSON: {error}")))
     });
     environment.add_filter("last_run", |journal: &str| last_run(journal).to_owned());
-    environment.add_filter("last_alarm", |log: &str| crate::output::last_alarm(log).unwrap_or_default().to_owned());
     environment.add_filter("rows", |text: &str, pattern: &str| Ok(Value::from(Serde(rows(text, &*regex(pattern)?)))));
     environment.add_filter("fields", |text: &str| Value::from(Serde(fields(text))));
     environment.add_filter("quantity", |written: Value| {

@@ -17,7 +17,7 @@ use super::{
     inventory::Inventory,
     playbook::{Runbook, TargetKind},
     playbook_check, playbook_test,
-    rule::{self, Known, RuleFile},
+    rule::{self, Known, RuleFile, WrittenRule},
     yaml::Document,
 };
 use crate::{
@@ -199,53 +199,74 @@ impl<'a> Loader<'a> {
             .map(|text| Document::parse("built-in rules".into(), text).expect("the built-in rules are valid"));
         let own = self.documents("rules", &self.config.rules);
         let own_files = own.len();
-        for (number, mut document) in own.into_iter().chain(built_in).enumerate() {
-            let mut content = document.to_json();
-            for (index, written) in document.read::<RuleFile>().into_iter().flat_map(|file| file.rules).enumerate() {
-                let at = format!("rules[{index}]");
-                if !names.insert(written.name.clone()) && number < own_files {
-                    document.note(&at, format!("another rule is also called `{}`", written.name), "rename one of them");
-                }
-                let Some(mut rule) = written.compile(&at, &known, &mut document) else { continue };
-                for (test_index, test) in written.tests.iter().enumerate() {
-                    if let Err((message, fix)) = test.run(&rule, &rules) {
-                        document.note(
-                            &format!("{at}.tests[{test_index}]"),
-                            format!("a test of `{}` fails: {message}", rule.name),
-                            fix,
-                        );
-                    }
-                }
-                if number < own_files && rule.schedule.is_none() {
-                    let never = rule::why_never(&rule, &rules).map(|found| ("match", found));
-                    let found =
-                        never.or_else(|| rule::why_no_session(&rule, &known).map(|found| ("open a session", found)));
-                    warnings.extend(found.map(|(verb, (cause, fix))| {
-                        document.problem(&at, format!("the rule `{}` can never {verb}: {cause}", rule.name), fix)
-                    }));
-                }
-                if let Some(message) = self.why_too_long(&rule) {
-                    self.config_document.note(
-                        "playbooks",
-                        message,
-                        "shorten it, or use a model with a larger `context`",
+        let mut documents: Vec<_> = own.into_iter().chain(built_in).collect();
+        let mut contents: Vec<_> = documents.iter().map(Document::to_json).collect();
+        for (number, index, written) in in_their_order(&mut documents) {
+            let (document, content) = (&mut documents[number], &mut contents[number]);
+            let at = format!("rules[{index}]");
+            if !names.insert(written.name.clone()) && number < own_files {
+                document.note(&at, format!("another rule is also called `{}`", written.name), "rename one of them");
+            }
+            let Some(mut rule) = written.compile(&at, &known, document) else { continue };
+            for (test_index, test) in written.tests.iter().enumerate() {
+                if let Err((message, fix)) = test.run(&rule, &rules) {
+                    document.note(
+                        &format!("{at}.tests[{test_index}]"),
+                        format!("a test of `{}` fails: {message}", rule.name),
+                        fix,
                     );
                 }
-                rule.built_in = number >= own_files;
-                if let Some(serde_json::Value::Object(keys)) = content.pointer_mut(&format!("/rules/{index}")) {
-                    let is_a_setting = |(key, _): &(String, _)| {
-                        !["name", "match", "playbook", "tests", "autonomy"].contains(&key.as_str())
-                    };
-                    rule.written = std::mem::take(keys).into_iter().filter(is_a_setting).collect();
-                }
-                rules.push(rule);
             }
-            self.problems.append(&mut document.problems);
+            if number < own_files && rule.schedule.is_none() {
+                let never = rule::why_never(&rule, &rules).map(|found| ("match", found));
+                let found =
+                    never.or_else(|| rule::why_no_session(&rule, &known).map(|found| ("open a session", found)));
+                warnings.extend(found.map(|(verb, (cause, fix))| {
+                    document.problem(&at, format!("the rule `{}` can never {verb}: {cause}", rule.name), fix)
+                }));
+            }
+            if let Some(message) = self.why_too_long(&rule) {
+                self.config_document.note("playbooks", message, "shorten it, or use a model with a larger `context`");
+            }
+            rule.built_in = number >= own_files;
+            if let Some(serde_json::Value::Object(keys)) = content.pointer_mut(&format!("/rules/{index}")) {
+                let is_a_setting = |(key, _): &(String, _)| {
+                    !["name", "before", "match", "playbook", "tests", "autonomy"].contains(&key.as_str())
+                };
+                rule.written = std::mem::take(keys).into_iter().filter(is_a_setting).collect();
+            }
+            rules.push(rule);
         }
+        documents.iter_mut().for_each(|document| self.problems.append(&mut document.problems));
         // So that no other rule takes the alerts of a schedule.
         rules.sort_by_key(|rule| rule.schedule.is_none());
         (rules, warnings)
     }
+}
+
+/// Each rule, with the place of its file and its place in that. They are tried as written, unless they say `before`.
+fn in_their_order(documents: &mut [Document]) -> Vec<(usize, usize, WrittenRule)> {
+    let mut all = Vec::new();
+    for (number, document) in documents.iter_mut().enumerate() {
+        let written = document.read::<RuleFile>().into_iter().flat_map(|file| file.rules);
+        all.extend(written.enumerate().map(|(index, rule)| (number, index, rule)));
+    }
+    let (mut placed, mut waiting): (Vec<_>, Vec<_>) = all.into_iter().partition(|(.., rule)| rule.before.is_none());
+    while let Some((from, to)) = waiting.iter().enumerate().find_map(|(from, (.., rule))| {
+        Some((from, placed.iter().position(|(.., other)| Some(&other.name) == rule.before.as_ref())?))
+    }) {
+        placed.insert(to, waiting.remove(from));
+    }
+    for (number, index, rule) in waiting {
+        let wanted = rule.before.unwrap_or_default();
+        let fix = text::suggest(&wanted, placed.iter().map(|(.., other)| other.name.as_str()));
+        documents[number].note(
+            &format!("rules[{index}].before"),
+            format!("there is no rule `{wanted}` to come before"),
+            fix,
+        );
+    }
+    placed
 }
 
 fn yaml_files(path: &Path) -> io::Result<Vec<PathBuf>> {

@@ -39,7 +39,7 @@ pub use examination::{Examination, Hindrance};
 pub use guide::Guide;
 pub use load::load_policy;
 pub use operation::Operation;
-pub use playbook::{Playbook, TargetKind};
+pub use playbook::{Likeness, Playbook, TargetKind};
 pub use recording::Recording;
 pub use route::{Miss, Route};
 pub use route_report::Detail;

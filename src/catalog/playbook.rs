@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{playbook_test::PlaybookTest, step_template::StepTemplate};
 use crate::{
     alert::{Alert, Kind, Target},
+    output::Printout,
     period::Period,
 };
 
@@ -103,6 +104,20 @@ pub struct FindingTemplate {
     /// Go straight to the remedy, with no model.
     #[serde(default)]
     pub sure: bool,
+    /// It applies only while all is as it was recorded. `stanch memory offer` writes this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub like: Option<Likeness>,
+}
+
+/// Its texts are shapes, with `#` for a time, size, count or process id.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Likeness {
+    /// All the findings before it that apply, each with its quote after a `>`.
+    pub findings: Vec<String>,
+    pub probes: IndexMap<String, Printout>,
+    /// Its remedy's command.
+    pub runs: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,12 +1,15 @@
 //! Turns what probes really printed into a playbook's tests.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::{
     Catalog, Playbook, ProbeOutput, playbook_check, playbook_test, playbook_test::PlaybookTest, yaml::Document,
 };
-use crate::alert::{Alert, Target};
+use crate::{
+    alert::{Alert, Target},
+    output, text,
+};
 
 pub struct Recording {
     pub alert: Alert,
@@ -15,7 +18,8 @@ pub struct Recording {
 }
 
 impl Catalog {
-    /// The playbook, with a test for each recording on which it proposes `remedy`. There must be one.
+    /// The playbook, with a test for each recording. On each, it must propose `remedy` as the same command, which its
+    /// last finding is then held to.
     pub fn with_tests(&self, mut written: Value, recordings: &[Recording], remedy: &str) -> Result<Value, String> {
         let playbook: Playbook = serde_json::from_value(written.clone()).map_err(|error| error.to_string())?;
         let test = |Recording { alert, target, probes }: &Recording| {
@@ -39,11 +43,12 @@ impl Catalog {
             test["runs"] = plan.command.to_string().into();
             Ok(test)
         };
-        let (tests, failures): (Vec<_>, Vec<_>) = recordings.iter().map(test).partition(Result::is_ok);
-        if tests.is_empty() {
-            return Err(failures.into_iter().find_map(Result::err).unwrap_or_default());
-        }
-        written["tests"] = tests.into_iter().flatten().collect();
+        let tests = recordings.iter().map(test).collect::<Result<Vec<_>, String>>()?;
+        let commands: IndexSet<_> = tests.iter().map(|test| output::shape(&text::plain(&test["runs"]), &[])).collect();
+        let last =
+            written["findings"].as_array_mut().and_then(|findings| findings.last_mut()).filter(|_| commands.len() == 1);
+        last.ok_or("its runs had different commands")?["like"]["runs"] = json!(commands.first());
+        written["tests"] = tests.into();
         Ok(written)
     }
 

@@ -123,7 +123,10 @@ pub async fn run(global: &Global, Args { command, access }: &Args) -> anyhow::Re
     let filter = |among: &Among, q| MemoryFilter { q, kind: among.kind, target: among.target.clone() };
     let told = |verb: &str, memory: Remembered| match json {
         true => render::json(&memory),
-        false => Ok(say(text::visible(&format!("{verb} {} ({}): {}", memory.id, memory.place(), memory.text)))?),
+        false => {
+            let old = memory.replaced.as_ref().map(|old| format!("\nIt took the place of: {old}")).unwrap_or_default();
+            Ok(say(text::visible(&format!("{verb} {} ({}): {}{old}", memory.id, memory.place(), memory.text)))?)
+        }
     };
     let teach = async |session: &TypedId, teaching: Teaching| {
         let id = client.session_id(&session.session).await?;
@@ -162,7 +165,11 @@ async fn list(client: &Client, filter: &MemoryFilter, limit: usize, json: bool) 
     if json {
         return render::json(&list);
     } else if list.items.is_empty() {
-        return Ok(say(if filter.q.is_some() { "Nothing is close." } else { "Nothing is remembered yet." })?);
+        return Ok(say(match filter {
+            MemoryFilter { q: Some(_), .. } => "Nothing is close.",
+            MemoryFilter { kind: None, target: None, .. } => "Nothing is remembered yet.",
+            MemoryFilter { .. } => "No memory matches.",
+        })?);
     }
     let row = |memory: &Remembered| {
         let kind = if memory.has_an_offer { "offer".into() } else { render::word(memory.kind) };

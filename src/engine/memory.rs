@@ -75,6 +75,11 @@ impl Engine {
     pub async fn remember(&self, person: &str, target: Option<Target>, words: &str) -> Result<Memory> {
         self.require_memory(person).await?;
         let (loaded, text) = (self.in_force.get(), self.fit_to_keep(words)?);
+        if target.is_none() && loaded.catalog.config.is_confined(person) {
+            return Err(
+                Refusal::NotNow("You may see only some targets, so give the one that this is about.".into()).into()
+            );
+        }
         let target = target.unwrap_or(Target::None);
         self.require_target(person, &target, "add to memory").await?;
         let target = loaded.tools.session_target(&loaded.catalog, target, Lookup::Thorough).await;

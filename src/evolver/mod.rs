@@ -16,7 +16,7 @@ pub use vectors::Vectoriser;
 use crate::{
     catalog::Catalog,
     loaded::InForce,
-    memory::{self, Content, Kind, Learned, Memory},
+    memory::{self, Content, Kind, Learned, Lesson, Memory, Run},
     metrics::Failure,
     session::{Event, Record, Session, SessionId},
     store::{
@@ -81,20 +81,20 @@ impl Evolver {
     async fn learn(&self, id: &SessionId, catalog: &Catalog) -> Result<()> {
         let (store, writer) = (&*self.store, self.memories.writer().await?);
         let (sequences, journal): (Vec<_>, Vec<Record>) = self.sessions.read(id, 0).await?.into_iter().unzip();
-        let before = LEARNED.get(store, id.as_str()).await?.unwrap_or_default();
+        let before = Learning::of(id, store).await?;
         let Some(session) = Session::fold(id, &journal).filter(|_| sequences.last() > Some(&before.through)) else {
             return Ok(());
         };
         let mut now = Learning { episode: session.reopenings, ..before.clone() };
         let mut has_news = false;
         for learned in memory::lessons_of(id, &journal, before.episode, &catalog.redactor) {
-            let Some(memory) = self.merged(learned.clone(), &before).await? else { continue };
-            has_news |= memory.kind == Kind::Experience && memory.tally().times == 1;
-            // This goes first, so that deleting the session finds all that it has taught.
-            now.memories.retain(|(known, _)| *known != memory.id);
-            now.memories.push((memory.id.clone(), learned.lesson.episode));
-            LEARNED.put(store, id.as_str(), &Learning { memories: now.memories.clone(), ..before }).await?;
-            writer.put(&memory).await?;
+            for (memory, slot) in self.with_lesson(&learned, &before).await? {
+                has_news |= memory.kind == Kind::Experience && memory.tally().times == 1;
+                // This goes first, so that deleting the session finds all that it has taught.
+                now.note(&memory.id, &slot, learned.lesson.episode);
+                LEARNED.put(store, id.as_str(), &Learning { given: now.given.clone(), ..before }).await?;
+                writer.put(&memory).await?;
+            }
         }
         let has_just_ended = journal
             .iter()
@@ -104,44 +104,68 @@ impl Evolver {
         if catalog.config.memory.summaries && has_just_ended && has_looked && (has_news || session.task.is_some()) {
             UNSUMMARISED.put(store, id.as_str(), &Timestamp::now()).await?;
         }
+        now.all_are_written();
         now.through = sequences.last().copied().unwrap_or_default();
         now.at = journal.last().map_or(now.at, |record| record.at);
-        if now.memories.is_empty() { Ok(()) } else { LEARNED.put(store, id.as_str(), &now).await }
+        if now.given.is_empty() { Ok(()) } else { LEARNED.put(store, id.as_str(), &now).await }
     }
 
-    /// The memory with the lesson in it; or `None` if that changes nothing.
-    async fn merged(&self, Learned { memory: blank, lesson }: Learned, before: &Learning) -> Result<Option<Memory>> {
-        let known = match &lesson.content {
-            Content::Experience(new) => {
-                let ids = self.memories.look(|index| {
-                    index.about(Kind::Experience, &blank.subject, Some(&blank.target), &|_, _| true, MOST_COMPARED)
-                });
-                let others = self.memories.get_all(&ids.await?).await?;
-                let has_it = |other: &&Memory| {
-                    other.experiences().any(|(known, old)| known.is_from(&lesson) && old.situation == new.situation)
-                };
-                others.iter().find(has_it).or_else(|| others.iter().find(|other| other.is_repeated_by(new))).cloned()
+    /// The memories that a lesson changes, as it leaves them; each with the slot that it fills there.
+    async fn with_lesson(&self, learned: &Learned, before: &Learning) -> Result<Vec<(Memory, String)>> {
+        let Learned { memory: blank, lesson, slot } = learned;
+        let homes = match &lesson.content {
+            Content::Experience(new) if before.given_to(slot, lesson.episode).is_none() => {
+                let repeated = self.neighbours(blank).await?.into_iter().find(|other| other.is_repeated_by(new));
+                vec![(repeated.map_or(blank.id.clone(), |memory| memory.id), slot.clone())]
             }
-            Content::Fact(_) | Content::Run(_) => None,
+            // It counts against the same fix whatever the signs were. One that never worked is no procedure.
+            Content::Run(run) if run.failure.is_some() => {
+                let is_the_same =
+                    |old: &Run| old.situation == run.situation && old.recipe.fix_key() == run.recipe.fix_key();
+                let has_it = |other: &Memory| other.lessons.iter().filter_map(Lesson::run).any(is_the_same);
+                self.neighbours(blank)
+                    .await?
+                    .into_iter()
+                    .filter(has_it)
+                    .map(|other| (other.id.clone(), other.id.to_string()))
+                    .collect()
+            }
+            _ => vec![(
+                before.given_to(slot, lesson.episode).map_or(&blank.id, |given| &given.memory).clone(),
+                slot.clone(),
+            )],
         };
-        let known = match known {
-            Some(known) => Some(known),
-            None => self.memories.get_or_replace(&blank.id).await?,
-        };
-        let id = known.as_ref().map_or(&blank.id, |known| &known.id);
-        // It was learned, and has since been forgotten or crowded out. A person may always say it again.
-        let is_gone = before.memories.contains(&(id.clone(), lesson.episode))
-            && known.as_ref().is_none_or(|known| known.lessons.iter().all(|other| !other.is_from(&lesson)))
-            && lesson.at <= before.at;
-        let never_worked = known.is_none() && lesson.run().is_some_and(|run| run.failure.is_some());
-        let mut memory = known.clone().unwrap_or(blank);
-        memory.learn(lesson);
-        Ok(Some(memory).filter(|memory| !is_gone && !never_worked && Some(memory) != known.as_ref()))
+        let mut changed = Vec::new();
+        for (id, slot) in homes {
+            let known = self.memories.get_or_replace(&id).await?;
+            let mut memory = known.clone().unwrap_or_else(|| Memory { id, ..blank.clone() });
+            // It has been forgotten or crowded out since it was learned, and only a person's new word brings it back.
+            if before.given_to(&slot, lesson.episode).is_some_and(|given| given.is_written)
+                && memory.lessons.iter().all(|other| !other.is_from(lesson))
+            {
+                let is_a_failure = lesson.run().is_some_and(|run| run.failure.is_some() && lesson.at > before.at);
+                if !is_a_failure && lesson.corrected_at().is_none_or(|at| at <= before.at) {
+                    continue;
+                }
+                memory.uncount(1);
+            }
+            memory.learn(lesson.clone());
+            changed.extend((known.as_ref() != Some(&memory)).then_some((memory, slot)));
+        }
+        Ok(changed)
+    }
+
+    /// The latest of its kind, for the same alert on the same target.
+    async fn neighbours(&self, of: &Memory) -> Result<Vec<Memory>> {
+        let ids = self
+            .memories
+            .look(|index| index.about(of.kind, &of.subject, Some(&of.target), &|_, _| true, MOST_COMPARED));
+        self.memories.get_all(&ids.await?).await
     }
 }
 
 /// Adds a lesson that has no part in the evolver's reading of the journal.
-pub async fn add(writer: &Writer<'_>, memories: &Memories, blank: Memory, lesson: memory::Lesson) -> Result<Memory> {
+pub async fn add(writer: &Writer<'_>, memories: &Memories, blank: Memory, lesson: Lesson) -> Result<Memory> {
     let mut memory = memories.get_or_replace(&blank.id).await?.unwrap_or(blank);
     memory.learn(lesson);
     writer.put(&memory).await.map(|()| memory)

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    catalog::{Assessment, Catalog, Playbook, ProbeOutput, Recording, Rule},
-    memory::{self, Lesson, Memory, Run},
+    catalog::{Assessment, Catalog, Finding, Likeness, Playbook, ProbeOutput, Recording, Rule},
+    memory::{Lesson, Memory, Run},
+    output,
     session::{Case, Event, Exit, Fix, RUNS_FOR_AN_OFFER, Session, Sign, SignSource, Step, ToolUse},
     store::{OUTPUTS, Result, Sessions, Store},
     text,
@@ -42,10 +43,9 @@ pub async fn offer(
     store: &dyn Store,
     sessions: &Sessions,
 ) -> Result<Result<Offer, String>> {
-    let Some(run) = memory.standing_run().filter(|run| memory.earns_an_offer(0) && run.recipe.can_tell(&run.situation))
-    else {
+    let Some(run) = memory.standing_run().filter(|_| memory.earns_an_offer(None)) else {
         return Ok(Err(format!(
-            "an offer takes a fix of one step, with {RUNS_FOR_AN_OFFER} approved and verified runs in a row"
+            "an offer takes a fix of one step, with {RUNS_FOR_AN_OFFER} approved and verified runs in a row, each in a session of its own"
         )));
     };
     let (mut recordings, mut latest) = (Vec::new(), None);
@@ -124,16 +124,16 @@ fn probe_of(index: usize, sign: &Sign) -> String {
 }
 
 /// A model's or a log's words, as a template that gives just those.
-fn literal(words: &str) -> Result<&str, String> {
-    match ["{{", "{%", "{#"].iter().find(|opening| words.contains(**opening)) {
-        Some(opening) => Err(format!("it has a `{opening}`, which a playbook would take for a template")),
-        None => Ok(words),
+fn literal(words: &str) -> Result<String, String> {
+    match (["{{", "{%", "{#"].iter().any(|opening| words.contains(opening)), words.contains("endraw")) {
+        (false, _) => Ok(words.into()),
+        (true, false) => Ok(format!("{{% raw %}}{words}{{% endraw %}}")),
+        (true, true) => Err("it has words that a playbook would take for a template".into()),
     }
 }
 
 /// As a playbook writes that call; or, for `verify` and `undo`, the command that went with it.
 fn step_template(ToolUse { tool, arguments }: &ToolUse, part: &str) -> Result<Value, String> {
-    literal(&json!(arguments.values().collect::<Vec<_>>()).to_string())?;
     let mut own = arguments.clone();
     own.retain(|name, _| !["verify", "undo", "namespace"].contains(&name.as_str()));
     match arguments.get(part) {
@@ -141,42 +141,26 @@ fn step_template(ToolUse { tool, arguments }: &ToolUse, part: &str) -> Result<Va
         Some(command) if own.contains_key("command") => drop(own.insert("command".into(), command.clone())),
         _ => return Ok(Value::Null),
     }
+    for value in own.values_mut() {
+        if let Value::String(words) = value {
+            *words = literal(words)?;
+        }
+    }
     Ok(if tool == "ssh_execute" { own.remove("command").unwrap_or_default() } else { json!({tool: own}) })
 }
 
-fn conditions(index: usize, sign: &Sign) -> Vec<String> {
-    let probe = format!("probes.{}", probe_of(index, sign));
-    let printed = format!("({probe}.stdout ~ '\\n' ~ {probe}.stderr)");
-    let lines = sign.lines.iter().map(|shape| format!("({} is found_in({printed}))", json!(memory::pattern(shape))));
-    let alarm = match &sign.last_alarm {
-        Some(shape) => format!("({} is found_in({printed} | last_alarm))", json!(memory::pattern(shape))),
-        None => format!("not ({printed} | last_alarm)"),
-    };
-    [format!("{probe}.status == {}", sign.status), alarm].into_iter().chain(lines).collect()
-}
-
-/// The alert's own playbook, in which only a new finding, for this one cause, has a remedy.
+/// The alert's own playbook, in which only a last finding, for this one cause, has a remedy.
 fn playbook(name: &str, run: &Run, case: &Case) -> Result<Value, String> {
-    let original: &Playbook = &case.opening.playbook;
-    let leading = case.assessment.as_ref().and_then(Assessment::leading);
-    let template = leading.and_then(|finding| original.findings.get(finding.index));
-    let mut when = Vec::from_iter(template.map(|template| format!("({})", template.when)));
-    // One finding can stand for several causes, which its quote tells apart.
-    if let Some((template, quote)) = template.zip(leading.and_then(|finding| finding.quote.as_ref())) {
-        let expression =
-            template.quote.as_deref().and_then(|quote| quote.trim().strip_prefix("{{")?.strip_suffix("}}"));
-        let expression = expression
-            .filter(|expression| !expression.contains("}}"))
-            .ok_or("its finding's `quote` is not one expression")?;
-        when.push(format!("({} is found_in(({}) | string))", json!(memory::pattern_of(quote)), expression.trim()));
-    }
-    let mut playbook = json!(original);
+    let (original, assessment): (&Playbook, _) = (&case.opening.playbook, case.assessment.as_ref());
+    let template = assessment.and_then(Assessment::leading).and_then(|finding| original.findings.get(finding.index));
+    let findings = assessment.iter().flat_map(|assessment| &assessment.findings).map(Finding::shape).collect();
+    let (mut playbook, mut like) = (json!(original), Likeness { findings, ..Likeness::default() });
     (playbook["name"], playbook["extends"], playbook["remedies"]) = (name.into(), Value::Null, json!({}));
     for (index, sign) in run.recipe.signs.iter().enumerate() {
         if let SignSource::Read(used) = &sign.source {
             playbook["probes"][probe_of(index, sign)] = step_template(used, "command")?;
         }
-        when.extend(conditions(index, sign));
+        like.probes.insert(probe_of(index, sign), sign.printout.clone());
     }
     playbook["remedies"][REMEDY] = match run.recipe.fixes.first() {
         Some(Fix::Own(used)) => {
@@ -189,31 +173,31 @@ fn playbook(name: &str, run: &Run, case: &Case) -> Result<Value, String> {
     };
     let own = template.filter(|_| run.recipe.signs.is_empty()).map(|template| json!(template));
     let mut earned = own.map_or_else(|| literal(&run.recipe.cause).map(|cause| json!({"say": cause})), Ok)?;
-    (earned["when"], earned["remedy"], earned["sure"]) = (when.join(" and ").into(), REMEDY.into(), true.into());
+    (earned["when"], earned["like"]) = ("true".into(), json!(like));
+    (earned["remedy"], earned["sure"]) = (REMEDY.into(), true.into());
     let mut findings: Vec<_> = original.findings.iter().map(|finding| json!(finding)).collect();
     findings.iter_mut().for_each(|finding| (finding["remedy"], finding["sure"]) = (Value::Null, Value::Null));
-    findings.insert(leading.map_or(0, |finding| finding.index).min(findings.len()), earned);
+    findings.push(earned);
     playbook["findings"] = findings.into();
     Ok(playbook)
 }
 
-/// It matches this one alert on this one target, and keeps the settings of the rule that takes it today.
+/// It takes this one alert from the rule that takes it today, and from no other, and keeps that rule's settings.
 fn rule(name: &str, memory: &Memory, case: &Case, today: &Rule) -> Value {
     let opening = &case.opening;
     let labels = &opening.alert.labels;
-    let matcher = |(label, value): (&String, &String)| match memory::pattern_of(value) {
-        _ if label == "severity" => None,
-        // Each pod of a workload is another.
-        pattern if opening.fault.is_some() && label == "pod" => Some(format!("pod=~{}", json!(pattern))),
-        _ if opening.fault.is_some()
-            && !["alertname", "namespace", "container", "cluster"].contains(&label.as_str()) =>
-        {
-            None
-        }
-        _ => Some(format!("{}={}", json!(label), json!(value))),
+    // Each pod of a workload has labels of its own.
+    let is_a_pods_own =
+        |label: &str| opening.fault.is_some() && ["uid", "instance", "node", "pod_ip", "container_id"].contains(&label);
+    let matcher = |(label, value): (&String, &String)| match label.as_str() {
+        "pod" if opening.fault.is_some() => Some(format!("pod=~{}", json!(output::pod_pattern(value)))),
+        label if is_a_pods_own(label) => None,
+        label => Some(format!("{}={}", json!(label), json!(value))),
     };
+    let matchers: Vec<_> =
+        labels.iter().filter_map(matcher).chain(today.matchers.iter().map(ToString::to_string)).collect();
     let own = json!({
-        "name": name, "match": labels.iter().filter_map(matcher).collect::<Vec<_>>(), "playbook": name, "autonomy": "auto",
+        "name": name, "match": matchers, "before": today.name, "playbook": name, "autonomy": "auto",
         "tests": [{"labels": labels, "target": Some(&memory.target).filter(|target| target.host().is_some())}],
     });
     json!({"rules": [own.as_object().into_iter().flatten().chain(&today.written).map(|(key, value)| (key.clone(), value.clone())).collect::<serde_json::Map<_, _>>()]})
@@ -247,13 +231,8 @@ fn write(
     let runs = memory
         .streak()
         .map(|(lesson, _)| format!("\n  {} in the session {}", text::utc(lesson.at), text::listed(&lesson.session)));
-    let order = if today.built_in {
-        String::new()
-    } else {
-        format!(" It must come before the rule {}; files are read in the order of their names.", today.name)
-    };
     let record = format!(
-        "{} on {}: {}\nApproved and verified:{}\nWith this rule, that fix runs unasked for that cause, within `limits.auto`. Any other cause is only diagnosed, or left to the model.{order}",
+        "{} on {}: {}\nApproved and verified:{}\nWith this rule, that fix runs unasked for that cause, within `limits.auto`. Any other cause is only diagnosed, or left to the model.",
         memory.subject,
         memory.target.short(),
         memory.text(),

@@ -13,7 +13,7 @@ use crate::{
     session::{Input, Opening, Request, Session, SessionId, Tool},
     store::{
         Page, Result, Sessions, Store,
-        memories::{LEARNED, Memories, UNSUMMARISED},
+        memories::{LEARNED, Learning, Memories, UNSUMMARISED},
     },
     text,
     worker::Workers,
@@ -91,11 +91,11 @@ impl Summariser {
     async fn sum_up(&self, id: &SessionId) -> Result<()> {
         let workers = self.workers.refreshed();
         let config = &workers.catalog.config;
-        let Some(session) =
-            self.sessions.load(id).await?.filter(|session| session.end.is_some() && config.memory.summaries)
-        else {
-            return Ok(());
-        };
+        let is_wanted = config.memory.summaries && config.memory.size > 0;
+        let Some(session) = self.sessions.load(id).await?.filter(|_| is_wanted) else { return Ok(()) };
+        if session.end.is_none() {
+            return UNSUMMARISED.put(&*self.store, id.as_str(), &Timestamp::now()).await;
+        }
         let known = self.topics(&session.target).await?;
         let known = (!known.is_empty())
             .then(|| format!("Facts are already kept under these topics. Use the same one to replace a fact: {known}"));
@@ -142,11 +142,11 @@ impl Summariser {
         if self.sessions.load(id).await?.is_none() {
             return Ok(());
         }
-        let mut learning = LEARNED.get(store, id.as_str()).await?.unwrap_or_default();
+        let mut learning = Learning::of(id, store).await?;
         let is_its_own =
             |lesson: &&mut Lesson| lesson.session.as_ref() == Some(id) && lesson.episode == session.reopenings;
         for mut memory in
-            self.memories.get_all(&Vec::from_iter(learning.memories.iter().map(|(id, _)| id.clone()))).await?
+            self.memories.get_all(&Vec::from_iter(learning.given.iter().map(|given| given.memory.clone()))).await?
         {
             if let Some(Lesson { content: Content::Experience(experience), .. }) =
                 memory.lessons.iter_mut().find(is_its_own)
@@ -162,7 +162,14 @@ impl Summariser {
         {
             let text = fit(&format!("{}: {fact}", topic.replace(':', " ")));
             let blank = Memory::for_a_fact(&session.target, &text);
-            learning.memories.push((blank.id.clone(), session.reopenings));
+            let slot = blank.id.as_str();
+            if learning.given_to(slot, session.reopenings).is_some()
+                && self.memories.get_or_replace(&blank.id).await?.is_none()
+            {
+                continue;
+            }
+            learning.note(&blank.id, slot, session.reopenings);
+            learning.all_are_written();
             LEARNED.put(store, id.as_str(), &learning).await?;
             let (at, fact) = (
                 session.end.map_or_else(Timestamp::now, |(_, at)| at),

@@ -8,8 +8,9 @@ use crate::{
     alert::Target,
     catalog::config::Reader,
     loaded::InForce,
-    memory::Memory,
+    memory::{Memory, Vector},
     metrics::Failure,
+    model::Embedder,
     store::{Result, memories::Memories},
     text,
 };
@@ -20,6 +21,22 @@ const RETRY: Duration = Duration::from_secs(30);
 pub struct Vectoriser {
     pub memories: Arc<Memories>,
     pub in_force: InForce,
+}
+
+/// A text that the server refuses gets an empty vector, which is close to nothing, and so holds no other up.
+async fn embed(embedder: &Embedder, texts: &[String]) -> Result<Vec<Vector>, String> {
+    if let Ok(vectors) = embedder.embed(texts).await {
+        return Ok(vectors);
+    }
+    let mut vectors = Vec::new();
+    for text in texts {
+        match embedder.embed(std::slice::from_ref(text)).await {
+            Ok(mut own) => vectors.append(&mut own),
+            // It may be the server that has failed, and not the text.
+            Err(_) => vectors.push(embedder.embed(&["ready".into()]).await.map(|_| Vector::of(&[]))?),
+        }
+    }
+    Ok(vectors)
 }
 
 impl Vectoriser {
@@ -44,7 +61,7 @@ impl Vectoriser {
         let redacted = |memory: &Memory| loaded.catalog.redactor.redact(&memory.searchable()).into_owned();
         let pause = match Vec::from_iter(batch.iter().map(redacted)).as_slice() {
             [] => None,
-            texts => match embedder.embed(texts).await {
+            texts => match embed(embedder, texts).await {
                 Ok(vectors) => {
                     let writer = self.memories.writer().await?;
                     let puts = batch

@@ -2,22 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::shape::{numbers_in, shape};
 use crate::{
-    output,
-    session::{Case, Exit, Fix, Recipe, Sign, SignSource, Step},
+    catalog::Finding,
+    output::numbers_in,
+    session::{Case, Exit, Fix, Recipe, Sign, Step},
     text,
 };
-
-/// So many last lines stand for output in which nothing was quoted, and nothing is alarming.
-const LAST_LINES: usize = 10;
-/// Output of no more lines than this counts whole.
-const FEW_LINES: usize = 5;
 
 /// Digests, to be compared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Situation {
-    alert: String,
+    pub(super) alert: String,
     /// `None` when the playbook found nothing.
     findings: Option<String>,
 }
@@ -27,12 +22,12 @@ impl Situation {
         let opening = &case.opening;
         let labels = opening.alert.labels.iter().filter(|(name, _)| *name != "severity");
         let alert = opening.fault.clone().unwrap_or_else(|| serde_json::json!(Vec::from_iter(labels)).to_string());
-        let findings = case.assessment.iter().flat_map(|assessment| &assessment.findings).map(|finding| {
-            let quote = shape(finding.quote.as_deref().unwrap_or_default(), &[]);
-            format!("{} {quote}\n", shape(&finding.say, &[]))
-        });
-        let findings = Some(findings.collect::<String>()).filter(|findings| !findings.is_empty());
-        Self { alert: text::digest(&alert), findings: findings.as_deref().map(text::digest) }
+        let findings: Vec<_> =
+            case.assessment.iter().flat_map(|assessment| &assessment.findings).map(Finding::shape).collect();
+        Self {
+            alert: text::digest(&alert),
+            findings: (!findings.is_empty()).then(|| text::digest(&findings.join("\n"))),
+        }
     }
 
     pub fn has_findings(&self) -> bool {
@@ -52,40 +47,27 @@ pub(super) fn numbers_of(fixes: &[Fix]) -> Vec<String> {
     own.flat_map(numbers_in).collect()
 }
 
-fn last_alarm(step: &Step, numbers: &[String]) -> Option<String> {
-    output::last_alarm(&step.excerpt).map(|line| shape(line, numbers))
-}
-
 impl Sign {
-    /// `None` for a step that did not run to its end.
-    pub(super) fn of(source: SignSource, step: &Step, quotes: &[&str], numbers: &[String]) -> Option<Self> {
-        let Exit::Status(status) = step.exit else { return None };
-        let lines: Vec<_> =
-            step.excerpt.lines().map(text::one_line).filter(|line| !line.is_empty() && !text::is_a_gap(line)).collect();
-        let last_alarm = last_alarm(step, numbers);
-        let is_quoted = |line: &str| quotes.iter().flat_map(|quote| quote.split(" … ")).any(|part| line.contains(part));
-        let is_telling = |(place, line): &(usize, &String)| match quotes {
-            _ if numbers_in(line).iter().any(|number| numbers.contains(number)) => true,
-            [] => lines.len() <= FEW_LINES || (last_alarm.is_none() && place + LAST_LINES >= lines.len()),
-            _ => is_quoted(line),
-        };
-        let shapes: indexmap::IndexSet<_> =
-            lines.iter().enumerate().rev().filter(is_telling).map(|(_, line)| shape(line, numbers)).collect();
-        Some(Self { source, status, lines: shapes.into_iter().take(LAST_LINES).collect(), last_alarm })
+    pub fn is_shown_by(&self, step: &Step) -> bool {
+        matches!(step.exit, Exit::Status(status) if self.printout.is_shown_by(&step.excerpt, status))
     }
 }
 
 impl Recipe {
     /// With no finding and no sign, every cause of the alert would look alike.
     pub fn can_tell(&self, situation: &Situation) -> bool {
-        situation.has_findings() || self.signs.iter().any(|sign| !sign.lines.is_empty() || sign.last_alarm.is_some())
+        situation.has_findings() || self.signs.iter().any(|sign| sign.printout.says_something())
     }
 
-    pub fn shows_again(&self, sign: &Sign, step: &Step) -> bool {
-        let numbers = numbers_of(&self.fixes);
-        let fresh: Vec<_> = step.excerpt.lines().map(|line| shape(line, &numbers)).collect();
-        step.exit == Exit::Status(sign.status)
-            && sign.lines.iter().all(|line| fresh.contains(line))
-            && last_alarm(step, &numbers) == sign.last_alarm
+    /// Two fixes are one whatever their check and undo.
+    pub fn fix_key(&self) -> String {
+        let key = |fix: &Fix| match fix {
+            Fix::Remedy(name) => format!("{name}\n"),
+            Fix::Own(own) => {
+                let arguments = own.arguments.iter().filter(|(name, _)| !["verify", "undo"].contains(&name.as_str()));
+                format!("{} {}\n", own.tool, serde_json::json!(Vec::from_iter(arguments)))
+            }
+        };
+        self.fixes.iter().map(key).collect()
     }
 }

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use super::{Content, Experience, Fact, Kind, Lesson, Memory, Run, Situation, agreement::numbers_of, shape::shape};
+use super::{Content, Experience, Fact, Kind, Lesson, Memory, Run, Situation, agreement::numbers_of};
 use crate::{
     catalog::Assessment,
+    output::{Printout, shape},
     policy::Redactor,
     session::{
-        self, Case, Change, Ending, Event, Fix, MemoryId, Outcome, Proposer, Recipe, Record, Session, SessionId, Sign,
-        SignSource, Teaching, ToolUse,
+        self, Case, Change, Ending, Event, Exit, Fix, MemoryId, Outcome, Proposer, Recipe, Record, Session, SessionId,
+        Sign, SignSource, Teaching, ToolUse,
     },
     text,
 };
@@ -26,6 +27,8 @@ pub struct Learned {
     /// Empty. An experience goes here only if it repeats none that is known.
     pub memory: Memory,
     pub lesson: Lesson,
+    /// The same each time that this is learned from its session, whatever it is merged with.
+    pub slot: String,
 }
 
 /// A session from one opening or reopening to the next.
@@ -35,6 +38,8 @@ struct Episode<'a> {
     sources: HashMap<usize, (Option<usize>, SignSource)>,
     /// By the number of the change: its call, and how many steps came before it.
     proposals: HashMap<u32, (Option<ToolUse>, usize)>,
+    /// Of each case, when the session last ended. An alert that resolves later changes nothing of that.
+    outcomes: Vec<Outcome>,
     learned: Vec<Learned>,
     redactor: &'a Redactor,
 }
@@ -46,8 +51,8 @@ pub fn lessons_of(id: &SessionId, journal: &[Record], first_episode: u32, redact
     else {
         return Vec::new();
     };
-    let (sources, proposals, learned) = Default::default();
-    let mut episode = Episode { session, sources, proposals, learned, redactor };
+    let (sources, proposals, outcomes, learned) = Default::default();
+    let mut episode = Episode { session, sources, proposals, outcomes, learned, redactor };
     for record in &journal[1..] {
         if let Event::Reopened { case } = &record.event {
             if episode.session.reopenings >= first_episode {
@@ -87,11 +92,14 @@ impl Episode<'_> {
                 let used = if let Proposer::Model { call } = proposal.by { tool_use(call) } else { None };
                 self.proposals.insert(session.changes.len() as u32 + 1, (used, steps));
             }
+            Event::Finished { .. } => {
+                self.outcomes = (0..session.cases.len()).map(|case| session.outcome_of(case)).collect()
+            }
             Event::Taught { by, teaching: Teaching::Remember { text }, .. } => {
                 let fact = Fact { text: text.clone(), by: Some(by.clone()), context: session.title().into() };
                 let (memory, lesson) =
                     (Memory::for_a_fact(&session.target, text), self.lesson(record.at, Content::Fact(fact)));
-                self.learned.push(Learned { memory, lesson });
+                self.learned.push(Learned { slot: memory.id.to_string(), memory, lesson });
             }
             _ => {}
         }
@@ -116,14 +124,19 @@ impl Episode<'_> {
                     shape(experience.cause.as_deref().unwrap_or_default(), &[])
                 );
                 let memory = Memory::new(Kind::Experience, &session.target, &subject, &identity);
-                learned.push(Learned { memory, lesson: self.lesson(at, Content::Experience(experience)) });
+                let slot = experience.situation.alert.clone();
+                learned.push(Learned { memory, slot, lesson: self.lesson(at, Content::Experience(experience)) });
             }
             for (known, run) in self.runs(index, case, has_relapsed) {
                 let identity =
-                    format!("{} {}", run.situation.key(), run.recipe.fixes.iter().map(fix_key).collect::<String>());
+                    format!("{} {} {}", run.situation.key(), run.recipe.fix_key(), serde_json::json!(run.recipe.signs));
                 let memory = Memory::new(Kind::Procedure, &session.target, &subject, &identity);
                 let memory = Memory { id: known.unwrap_or(memory.id.clone()), ..memory };
-                learned.push(Learned { memory, lesson: self.lesson(at, Content::Run(run)) });
+                // A "wrong" withdraws it from then on, however many runs there have been since.
+                let judged =
+                    session.judgement.as_ref().filter(|judgement| !judgement.is_right && run.failure.is_some());
+                let lesson = self.lesson(judged.map_or(at, |judgement| judgement.at.max(at)), Content::Run(run));
+                learned.push(Learned { slot: memory.id.to_string(), memory, lesson });
             }
         }
         self.learned.append(&mut learned);
@@ -160,7 +173,7 @@ impl Episode<'_> {
         let command = |change: &Change| {
             text::clip(&text::one_line(&change.proposal.plan.command.to_string()), MAX_COMMAND).into_owned()
         };
-        let outcome = match session.outcome_of(index) {
+        let outcome = match *self.outcomes.get(index)? {
             Outcome::Fixed if has_relapsed => Outcome::NotFixed,
             outcome => outcome,
         };
@@ -186,10 +199,15 @@ impl Episode<'_> {
             evidence.filter(|evidence| matches!(self.sources.get(&evidence.step), Some((_, SignSource::Read(_)))));
         let cited: indexmap::IndexSet<_> =
             reads.filter_map(|evidence| session.steps.get(evidence.step)).map(|step| step.command.clone()).collect();
+        let cause = self.cause(index, case);
         let experience = Experience {
             situation: Situation::of(case),
             symptoms: text::clip(&case.opening.title, MAX_SENTENCE).into(),
-            cause: self.cause(index, case),
+            cause_from: case
+                .repeat()
+                .filter(|repeat| cause.as_ref() == Some(&repeat.recipe.cause))
+                .map(|repeat| repeat.recipe.session.clone()),
+            cause,
             summary: None,
             fix: Some(fixing.into_iter().map(command).collect::<Vec<_>>().join("`, then `"))
                 .filter(|fix| !fix.is_empty()),
@@ -218,10 +236,14 @@ impl Episode<'_> {
         let verified = worked
             .last()
             .filter(|last| last.ending() == Some(&Ending::Fixed) && self.session.outcome_of(index) == Outcome::Fixed);
-        let failed =
-            others.iter().filter_map(|change| self.run(index, case, &[*change], Some(failure(change, false)?)));
+        let of_a_doubted_memory = |change: &Change| doubt.clone().filter(|_| change.proposal.by == Proposer::Memory);
+        let failed = others.iter().filter_map(|change| {
+            self.run(index, case, &[*change], Some(failure(change, false).or_else(|| of_a_doubted_memory(change))?))
+        });
         failed
-            .chain(verified.and_then(|last| self.run(index, case, &worked, failure(last, has_relapsed).or(doubt))))
+            .chain(
+                verified.and_then(|last| self.run(index, case, &worked, failure(last, has_relapsed).or(doubt.clone()))),
+            )
             .collect()
     }
 
@@ -239,11 +261,15 @@ impl Episode<'_> {
             Some(_) => return None,
             None => (None, self.recipe(index, case, changes)?),
         };
+        let plans: Vec<_> = match case.repeat().filter(|_| known.is_some()) {
+            Some(repeat) => repeat.plans.iter().collect(),
+            None => changes.iter().map(|change| &change.proposal.plan).collect(),
+        };
         let run = Run {
             situation: Situation::of(case),
             alert: case.opening.id.clone(),
             recipe,
-            commands: changes.iter().map(|change| change.proposal.plan.command.to_string()).collect(),
+            commands: plans.iter().map(|plan| plan.command.to_string()).collect(),
             was_approved: changes.iter().all(|change| !change.approvals.is_empty()),
             failure: failure.map(|why| text::clip(&why, MAX_SENTENCE).into()),
         };
@@ -260,7 +286,12 @@ impl Episode<'_> {
             true => self.signs(index, case, self.proposals.get(&first.number)?.1, &numbers_of(&fixes))?,
             false => Vec::new(),
         };
-        Some(Recipe { cause: self.cause(index, case).unwrap_or_else(|| first.proposal.reason.clone()), signs, fixes })
+        Some(Recipe {
+            session: self.session.id.clone(),
+            cause: self.cause(index, case).unwrap_or_else(|| first.proposal.reason.clone()),
+            signs,
+            fixes,
+        })
     }
 
     /// What the model went by, among the first `steps`: what it quoted, or else what it read, or else the probes.
@@ -297,20 +328,15 @@ impl Episode<'_> {
             (false, false) => !has_findings,
         };
         let signs: Vec<_> = (known.iter().filter(counts))
-            .filter_map(|(number, (_, source), step)| Sign::of(source.clone(), step, &quotes(*number), numbers))
+            .filter_map(|(number, (_, source), step)| {
+                let Exit::Status(status) = step.exit else { return None };
+                Some(Sign {
+                    source: source.clone(),
+                    printout: Printout::of(&step.excerpt, status, &quotes(*number), numbers),
+                })
+            })
             .collect();
         (signs.iter().filter(|sign| matches!(sign.source, SignSource::Read(_))).count() <= MAX_REREADS).then_some(signs)
-    }
-}
-
-/// Two fixes are one whatever their check and undo.
-fn fix_key(fix: &Fix) -> String {
-    match fix {
-        Fix::Remedy(name) => format!("{name}\n"),
-        Fix::Own(ToolUse { tool, arguments }) => {
-            let own = arguments.iter().filter(|(name, _)| !["verify", "undo"].contains(&name.as_str()));
-            format!("{tool} {}\n", serde_json::json!(Vec::from_iter(own)))
-        }
     }
 }
 

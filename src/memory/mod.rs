@@ -7,9 +7,10 @@ mod agreement;
 mod concepts;
 mod index;
 mod learn;
-mod shape;
 mod terms;
 mod wording;
+
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -18,7 +19,6 @@ use serde::{Deserialize, Serialize};
 pub use agreement::Situation;
 pub use index::{Hit, Index, Query, Vector};
 pub use learn::{Learned, lessons_of};
-pub use shape::{pattern, pattern_of};
 
 use crate::{
     alert::Target,
@@ -94,6 +94,8 @@ pub struct Experience {
     pub situation: Situation,
     pub symptoms: String,
     pub cause: Option<String>,
+    /// The session that worked it out, if this one only repeated it.
+    pub cause_from: Option<SessionId>,
     /// A model's, written later.
     pub summary: Option<Summary>,
     pub fix: Option<String>,
@@ -153,6 +155,17 @@ impl Lesson {
         }
     }
 
+    /// When a person said what is to outweigh the rest: a fact, or that a diagnosis was wrong.
+    pub fn corrected_at(&self) -> Option<Timestamp> {
+        match &self.content {
+            Content::Experience(experience) => {
+                experience.judgement.as_ref().filter(|word| !word.is_right).map(|word| word.at)
+            }
+            Content::Fact(fact) => fact.by.is_some().then_some(self.at),
+            Content::Run(_) => None,
+        }
+    }
+
     pub fn is_from(&self, other: &Self) -> bool {
         self.session.is_some() && (&self.session, self.episode) == (&other.session, other.episode)
     }
@@ -197,7 +210,9 @@ impl Memory {
     pub fn for_a_fact(target: &Target, words: &str) -> Self {
         let topic = words.split_once(": ").or(words.split_once('：')).map(|(topic, _)| topic);
         match topic.filter(|topic| topic.split_whitespace().count() <= MAX_TOPIC_WORDS) {
-            Some(topic) => Self::new(Kind::Fact, target, &text::one_line(topic).to_lowercase(), ""),
+            Some(topic) => {
+                Self::new(Kind::Fact, target, &text::one_line(&topic.replace(['-', '_'], " ")).to_lowercase(), "")
+            }
             None => Self::new(Kind::Fact, target, "", &text::one_line(words).to_lowercase()),
         }
     }
@@ -211,15 +226,14 @@ impl Memory {
 
     /// It replaces a lesson from the same source; but a model's word never replaces a person's.
     pub fn learn(&mut self, mut lesson: Lesson) {
-        if let Some(place) = self.lessons.iter().position(|known| known.is_from(&lesson)) {
-            if self.kind == Kind::Fact && self.lessons[place].teacher().is_some() && lesson.teacher().is_none() {
-                return;
-            }
-            if let (Content::Experience(old), Content::Experience(new)) =
-                (self.lessons.remove(place).content, &mut lesson.content)
-            {
-                new.summary = new.summary.take().or(old.summary.filter(|_| old.cause == new.cause));
-            }
+        if self.kind == Kind::Fact && self.teacher().is_some() && lesson.teacher().is_none() {
+            return;
+        }
+        let old = self.lessons.extract_if(.., |known| known.is_from(&lesson)).next();
+        if let (Some(Content::Experience(old)), Content::Experience(new)) =
+            (old.map(|old| old.content), &mut lesson.content)
+        {
+            new.summary = new.summary.take().or(old.summary.filter(|_| old.cause == new.cause));
         }
         if self.kind == Kind::Fact && lesson.teacher().is_some() {
             self.correction.take_if(|correction| correction.at < lesson.at);
@@ -236,10 +250,36 @@ impl Memory {
         }
     }
 
-    /// Says whether anything is left.
-    pub fn unlearn(&mut self, session: &SessionId) -> bool {
-        self.lessons.retain(|lesson| lesson.session.as_ref() != Some(session));
+    /// Takes out the `given` lessons of a session, and what repeats have copied from it. Says whether anything is left.
+    pub fn unlearn(&mut self, session: &SessionId, given: u32) -> bool {
+        let kept = self.lessons.extract_if(.., |lesson| lesson.session.as_ref() == Some(session)).count();
+        self.uncount(given.saturating_sub(kept as u32));
+        self.lessons.retain(|lesson| lesson.run().is_none_or(|run| run.recipe.session != *session));
+        for lesson in &mut self.lessons {
+            if let Content::Experience(experience) = &mut lesson.content
+                && experience.cause_from.take_if(|from| from == session).is_some()
+            {
+                experience.cause = None;
+            }
+        }
         !self.lessons.is_empty() || (self.correction.is_some() && self.kind != Kind::Procedure)
+    }
+
+    /// Of the lessons that are only counted.
+    pub fn uncount(&mut self, lessons: u32) {
+        let Tally { times, successes, failures } = self.earlier;
+        let times = times.saturating_sub(lessons);
+        self.earlier =
+            Tally { times, successes: successes.min(times.saturating_sub(failures)), failures: failures.min(times) };
+    }
+
+    /// The fact that its latest has taken the place of.
+    pub fn replaced(&self) -> Option<&str> {
+        let mut facts = self.lessons.iter().rev().filter_map(|lesson| {
+            if let Content::Fact(fact) = &lesson.content { Some(fact.text.as_str()) } else { None }
+        });
+        let latest = facts.next()?;
+        facts.find(|text| *text != latest)
     }
 
     pub fn tally(&self) -> Tally {
@@ -292,10 +332,13 @@ impl Memory {
             .filter(|(_, run)| run.was_approved)
     }
 
-    /// With `more` such runs. A playbook's remedy is one step.
-    pub fn earns_an_offer(&self, more: u32) -> bool {
-        self.streak().count() as u32 + more >= RUNS_FOR_AN_OFFER
-            && self.standing_run().is_some_and(|run| run.recipe.fixes.len() == 1)
+    /// With one more such run in the session `next`. A fix that is needed again within one session has not held, so that
+    /// counts once. And a playbook's remedy is one step.
+    pub fn earns_an_offer(&self, next: Option<&SessionId>) -> bool {
+        let sessions: HashSet<_> =
+            self.streak().filter_map(|(lesson, _)| lesson.session.as_ref()).chain(next).collect();
+        sessions.len() >= RUNS_FOR_AN_OFFER as usize
+            && self.standing_run().is_some_and(|run| run.recipe.fixes.len() == 1 && run.recipe.can_tell(&run.situation))
     }
 
     /// Whether this is one more of the same: the same findings, and the same fix or much the same cause.

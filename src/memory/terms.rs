@@ -4,7 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rust_stemmers::{Algorithm, Stemmer};
 
-use super::{concepts, shape::shape};
+use super::concepts;
+use crate::output::shape;
 
 pub type Term = u64;
 

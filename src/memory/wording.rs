@@ -1,5 +1,8 @@
 //! A memory in words.
 
+use indexmap::IndexSet;
+use jiff::Timestamp;
+
 use super::{Content, Experience, Kind, Memory, Summary, Tally};
 use crate::{alert::Target, session::Judgement, text};
 
@@ -9,20 +12,13 @@ fn sentence(words: &str) -> String {
 }
 
 impl Experience {
+    /// A person has judged the cause as it was shown to them, and not a summary that came later.
     fn diagnosis(&self, summary: Option<&Summary>) -> Option<String> {
-        let inferred = summary.map(|summary| &summary.text).or(self.cause.as_ref()).map(|cause| sentence(cause));
+        let cause = self.cause.as_deref().map(sentence);
         match &self.judgement {
-            None => inferred,
-            Some(Judgement { by, is_right: true, .. }) => {
-                Some(format!("{} {by} confirmed that.", inferred.unwrap_or_default()))
-            }
-            Some(Judgement { by, cause, .. }) => {
-                let real = cause.as_ref().map(|cause| format!("{by} says: {} ", sentence(cause))).unwrap_or_default();
-                Some(format!(
-                    "{real}{by} judged this diagnosis wrong: {}",
-                    sentence(self.cause.as_deref().unwrap_or("none"))
-                ))
-            }
+            None => summary.map(|summary| sentence(&summary.text)).or(cause),
+            Some(Judgement { by, is_right: true, .. }) => Some(format!("{} {by} confirmed that.", cause?)),
+            Some(Judgement { by, .. }) => Some(format!("{by} judged this diagnosis wrong: {}", cause?)),
         }
     }
 
@@ -37,7 +33,11 @@ impl Experience {
 impl Memory {
     pub fn text(&self) -> String {
         let words = match (&self.correction, self.leading().map(|lesson| &lesson.content)) {
-            (Some(correction), _) => correction.text.clone(),
+            (Some(correction), _) => [correction.text.clone()]
+                .into_iter()
+                .chain(self.said_since(correction.at))
+                .collect::<Vec<_>>()
+                .join(" "),
             (_, Some(Content::Fact(fact))) => fact.text.clone(),
             (_, Some(Content::Experience(leading))) => self.story(leading),
             (_, Some(Content::Run(run))) => {
@@ -65,11 +65,23 @@ impl Memory {
         let all = || self.experiences().rev().map(|(_, experience)| experience);
         let ending = all().next().filter(|latest| latest.fix.is_some() || all().all(|other| other.fix.is_none()));
         let ending = ending.or_else(|| all().find(|experience| experience.fix.is_some())).map(Experience::ending);
-        let mut attempts = indexmap::IndexSet::new();
-        attempts.extend(all().flat_map(|experience| &experience.objections).take(2));
-        attempts.extend(all().flat_map(|experience| &experience.tried).take(2));
-        let parts = [sentence(&leading.symptoms)].into_iter().chain(leading.diagnosis(self.summary())).chain(ending);
-        parts.chain(attempts.into_iter().map(|attempt| sentence(attempt))).collect::<Vec<_>>().join(" ")
+        let tried: IndexSet<_> =
+            all().flat_map(|experience| &experience.tried).take(2).map(|attempt| sentence(attempt)).collect();
+        let (symptoms, said) = (sentence(&leading.symptoms), self.said_since(Timestamp::MIN));
+        let parts =
+            [symptoms].into_iter().chain(said).chain(leading.diagnosis(self.summary())).chain(ending).chain(tried);
+        parts.collect::<Vec<_>>().join(" ")
+    }
+
+    /// The causes that people gave, and their reasons for rejecting a change; the latest first.
+    fn said_since(&self, since: Timestamp) -> IndexSet<String> {
+        let all = || self.experiences().rev();
+        let judgements =
+            all().filter_map(|(_, experience)| experience.judgement.as_ref()).filter(|word| word.at > since);
+        let causes = judgements.filter_map(|word| Some(format!("{} says: {}", word.by, word.cause.as_ref()?)));
+        let objections =
+            all().filter(|(lesson, _)| lesson.at > since).flat_map(|(_, experience)| experience.objections.clone());
+        causes.chain(objections).map(|words| sentence(&words)).collect()
     }
 
     /// What it is found by.

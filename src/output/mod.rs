@@ -2,8 +2,13 @@
 
 mod analysis;
 mod digest;
+mod printout;
 mod severity;
+mod shape;
 
 pub use analysis::Analysis;
 pub use digest::{Digest, fit, share_out, without_count};
-pub use severity::last_alarm;
+pub use printout::Printout;
+pub use shape::{numbers_in, pod_pattern, shape};
+
+use severity::last_alarm;

@@ -112,7 +112,7 @@ impl Session {
             Event::Probed { case, probes, assessment } => self.probed(*case, probes, assessment),
             Event::Recalled { case, recollection } => self.recalled(*case, recollection),
             Event::InvestigationAsked { by } => self.investigated_for = Some(by.clone()),
-            Event::Taught { by, teaching, message } => self.taught(by, teaching, message),
+            Event::Taught { by, teaching, message } => self.taught(by, teaching, message, *at),
 
             Event::ModelAnswered { opening, input, turn } => {
                 // Words that follow a change, or answer a question, are not the diagnosis.
@@ -345,7 +345,9 @@ impl Session {
         match untold {
             Untold::Task(task) => self.take_up(&task),
             Untold::Alert { full, short, needs_a_model } => {
-                let is_news = needs_a_model && self.cases.get(index).and_then(Case::repeat).is_none();
+                let repeat =
+                    self.cases.get(index).and_then(Case::repeat).filter(|_| self.reason_against_repeats().is_none());
+                let is_news = needs_a_model && repeat.is_none();
                 self.conversation.long_note(full, short, if is_news { Urgency::News } else { Urgency::Background });
             }
         }

@@ -207,9 +207,9 @@ impl Session {
             }
             _ if change.has_not_started()
                 && change.proposal.by == Proposer::Memory
-                && let Some(by) = &self.investigated_for =>
+                && let Some(reason) = self.reason_against_repeats() =>
             {
-                Some(Ending::CalledOff { reason: format!("{by} asked for a full investigation") })
+                Some(Ending::CalledOff { reason })
             }
             _ if change.has_not_started() && now >= change.expires_at => Some(Ending::Expired),
             _ => None,
@@ -313,6 +313,8 @@ impl Session {
         let ran = changes().filter(|change| self.is_continued() && change.started_at.is_some()).find_map(of_change);
         let is_cancelled = if case.is_a_task() { self.cancelled_by.is_some() } else { self.alerts_cancelled };
         let outcome = match ran.or_else(|| changes().find_map(of_change)) {
+            Some(Outcome::Fixed) if self.is_half_repeated(index) && case.resolved => Outcome::Resolved,
+            Some(Outcome::Fixed) if self.is_half_repeated(index) => Outcome::NotFixed,
             Some(outcome) => outcome,
             None if case.resolved => Outcome::Resolved,
             None if self.silence.is_some() || self.was_cut_short || is_cancelled => Outcome::Cancelled,

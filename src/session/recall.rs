@@ -13,7 +13,7 @@ use super::{
     Call, Case, Change, Ending, Event, Gate, MemoryId, Outcome, Proposal, Proposer, Refusal, Session, SessionId, Step,
     calls::arguments, conversation::Urgency,
 };
-use crate::{catalog::Plan, text};
+use crate::{catalog::Plan, output::Printout, text};
 
 /// After so many approved and verified runs in a row, a fix is offered as a playbook.
 pub const RUNS_FOR_AN_OFFER: u32 = 3;
@@ -60,6 +60,8 @@ pub struct Repeat {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
+    /// The one in which it was worked out.
+    pub session: SessionId,
     pub cause: String,
     /// What must be seen again, beside the playbook's findings.
     pub signs: Vec<Sign>,
@@ -69,11 +71,7 @@ pub struct Recipe {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sign {
     pub source: SignSource,
-    pub status: i32,
-    /// The shapes of lines that it must print.
-    pub lines: Vec<String>,
-    /// That of its last alarming line. A log still has the old error when there is a new one.
-    pub last_alarm: Option<String>,
+    pub printout: Printout,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +113,7 @@ pub enum Teaching {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Judgement {
     pub by: String,
+    pub at: Timestamp,
     pub is_right: bool,
     pub cause: Option<String>,
 }
@@ -186,9 +185,27 @@ impl Session {
         }
     }
 
+    /// Why no fix from memory is to be proposed any more.
+    pub(super) fn reason_against_repeats(&self) -> Option<String> {
+        let wrong = self.judgement.as_ref().filter(|judgement| !judgement.is_right);
+        let asked = self.investigated_for.as_ref().map(|by| format!("{by} asked for a full investigation"));
+        asked.or_else(|| Some(format!("{} judged the diagnosis wrong", wrong?.by)))
+    }
+
+    /// A known fix of several steps has been left halfway, and nothing has been done in its place.
+    pub(super) fn is_half_repeated(&self, index: usize) -> bool {
+        let worked = || self.changes_for(index).filter(|change| change.ending().is_some_and(Ending::worked));
+        worked().all(|change| change.proposal.by == Proposer::Memory)
+            && self
+                .cases
+                .get(index)
+                .and_then(Case::repeat)
+                .is_some_and(|repeat| (1..repeat.plans.len()).contains(&worked().count()))
+    }
+
     /// The next step of a known fix, while all before it have worked.
     pub(super) fn repeated_fix(&self, index: usize) -> Option<Proposal> {
-        let repeat = self.cases.get(index)?.repeat().filter(|_| self.investigated_for.is_none())?;
+        let repeat = self.cases.get(index)?.repeat().filter(|_| self.reason_against_repeats().is_none())?;
         let has_worked =
             |change: &Change| change.proposal.by == Proposer::Memory && change.ending().is_some_and(Ending::worked);
         let done = self.changes_for(index).all(has_worked).then(|| self.changes_for(index).count())?;
@@ -243,15 +260,18 @@ impl Session {
         }
     }
 
-    pub(super) fn taught(&mut self, by: &str, teaching: &Teaching, message: &str) {
+    pub(super) fn taught(&mut self, by: &str, teaching: &Teaching, message: &str, at: Timestamp) {
         self.taught.push(message.into());
         let judgement =
-            |is_right, cause: &Option<String>| Some(Judgement { by: by.into(), is_right, cause: cause.clone() });
+            |is_right, cause: &Option<String>| Some(Judgement { by: by.into(), at, is_right, cause: cause.clone() });
         let (words, urgency) = match teaching {
             Teaching::Remember { text } => (format!("{by} says, to be remembered: {text}"), Urgency::Background),
             Teaching::Right => return self.judgement = judgement(true, &None),
             Teaching::Wrong { cause } => {
-                self.judgement = judgement(false, cause);
+                // A bare "wrong" takes nothing from a colleague's who said why.
+                if cause.is_some() || self.judgement.as_ref().is_none_or(|earlier| earlier.cause.is_none()) {
+                    self.judgement = judgement(false, cause);
+                }
                 (
                     format!("{by} says that the diagnosis is wrong. {}", cause.as_deref().unwrap_or_default()),
                     Urgency::News,

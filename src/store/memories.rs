@@ -30,8 +30,53 @@ pub struct Learning {
     pub episode: u32,
     /// The time of that record.
     pub at: Timestamp,
-    /// Those that it has given a lesson to, each with the last episode that did.
-    pub memories: Vec<(MemoryId, u32)>,
+    pub given: Vec<Given>,
+}
+
+/// That a session has given lessons to a memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Given {
+    pub memory: MemoryId,
+    pub slot: String,
+    /// The last that gave one, and how many have.
+    pub episode: u32,
+    pub lessons: u32,
+    /// False from just before a lesson is written until just after, so that a crash between loses none.
+    pub is_written: bool,
+}
+
+impl Learning {
+    pub fn given_to(&self, slot: &str, episode: u32) -> Option<&Given> {
+        self.given.iter().find(|given| given.slot == slot && given.episode == episode)
+    }
+
+    pub fn all_are_written(&mut self) {
+        self.given.iter_mut().for_each(|given| given.is_written = true);
+    }
+
+    pub fn note(&mut self, memory: &MemoryId, slot: &str, episode: u32) {
+        match self.given.iter_mut().find(|given| given.memory == *memory && given.slot == slot) {
+            Some(given) if episode > given.episode => {
+                (given.lessons, given.episode, given.is_written) = (given.lessons + 1, episode, false)
+            }
+            Some(_) => {}
+            None => self.given.push(Given {
+                memory: memory.clone(),
+                slot: slot.into(),
+                episode,
+                lessons: 1,
+                is_written: false,
+            }),
+        }
+    }
+
+    /// One that cannot be read counts as none.
+    pub async fn of(session: &SessionId, store: &dyn Store) -> Result<Self> {
+        match LEARNED.get(store, session.as_str()).await {
+            Err(StoreError::Unreadable(_)) => Ok(Self::default()),
+            read => Ok(read?.unwrap_or_default()),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -164,18 +209,20 @@ impl Writer<'_> {
     /// Takes a session's lessons out of every memory, and forgets those that had no other.
     pub async fn unlearn(&self, session: &SessionId) -> Result<()> {
         let store = &*self.memories.store;
-        for (id, _) in LEARNED.get(store, session.as_str()).await?.unwrap_or_default().memories {
+        for Given { memory: id, lessons, .. } in Learning::of(session, store).await?.given {
             let Some(mut memory) = self.memories.get_or_replace(&id).await? else {
                 self.forget(&id).await?;
                 continue;
             };
             VECTORS.delete(store, id.as_str()).await?;
-            if memory.unlearn(session) { self.put(&memory).await? } else { self.forget(&id).await? }
+            if memory.unlearn(session, lessons) { self.put(&memory).await? } else { self.forget(&id).await? }
         }
         Ok(())
     }
 
+    /// A size of 0 turns memory off, and leaves what there is.
     pub async fn trim_to(&self, size: usize) -> Result<()> {
+        let size = if size == 0 { usize::MAX } else { size };
         let excess = self.index.read().unwrap_or_else(PoisonError::into_inner).least_useful(size, Timestamp::now());
         try_join_all(excess.iter().map(|id| self.forget(id))).await.map(drop)
     }

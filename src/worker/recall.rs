@@ -28,6 +28,8 @@ const MOST_RECALLED: usize = 5;
 /// So many of the latest memories of an alert are read.
 const MOST_READ: usize = 20;
 const MOST_STEPS: usize = 3;
+/// So many procedures have their reads made again.
+const MOST_TRIED: usize = 4;
 
 impl Workers {
     pub(super) async fn recall(&self, session: &Session, index: usize) -> Result<()> {
@@ -66,8 +68,9 @@ impl Workers {
         };
         let (situation, mut procedures) = (Situation::of(case), about(Kind::Procedure, Some(target)).await?);
         procedures.retain(|memory| memory.standing_run().is_some_and(|run| run.situation == situation));
-        let nearly_earned =
-            procedures.iter().filter(|memory| memory.earns_an_offer(1) && session.settings.autonomy != Autonomy::Auto);
+        let nearly_earned = procedures
+            .iter()
+            .filter(|memory| memory.earns_an_offer(Some(&session.id)) && session.settings.autonomy != Autonomy::Auto);
         let mut recollection = Recollection {
             seen: seen(&about(Kind::Experience, Some(target)).await?),
             nearly_earned: nearly_earned
@@ -76,12 +79,20 @@ impl Workers {
             ..Recollection::default()
         };
         if session.has_model() && !self.catalog.withholds(target, Reader::Model) {
-            let mut room = self.catalog.config.memory.tokens.saturating_mul(BYTES_PER_TOKEN);
+            let budget = self.catalog.config.memory.tokens.saturating_mul(BYTES_PER_TOKEN);
+            let mut room = budget;
             let mut fits = |line: &String| room.checked_sub(line.len()).map(|left| room = left).is_some();
             let similar = self.similar(session, case, &may_carry).await?;
             let redacted = |line: String| self.catalog.redactor.redact(&line).into_owned();
+            let within = |line: String| {
+                if line.len() > budget {
+                    format!("{}…", &line[..line.floor_char_boundary(budget.saturating_sub(3))])
+                } else {
+                    line
+                }
+            };
             recollection.memories =
-                similar.iter().map(|memory| redacted(memory.recalled())).filter(&mut fits).collect();
+                similar.iter().map(|memory| within(redacted(memory.recalled()))).filter(&mut fits).collect();
             recollection.telling_steps =
                 telling_steps(&about(Kind::Experience, None).await?).into_iter().map(redacted).filter(fits).collect();
         }
@@ -121,7 +132,7 @@ impl Workers {
             return None;
         }
         let site = self.catalog.site(&session.target).ok()?;
-        for memory in procedures.iter().take(MOST_STEPS) {
+        for memory in procedures.iter().take(MOST_TRIED) {
             if let Some(repeat) = self.repeat(session, case, memory, &site).await {
                 return Some(repeat.into());
             }
@@ -138,7 +149,7 @@ impl Workers {
             .iter()
             .zip(join_all(recipe.signs.iter().map(|sign| self.look_again(session, case, sign, site))).await)
         {
-            let step = step.filter(|step| recipe.shows_again(sign, step))?;
+            let step = step.filter(|step| sign.is_shown_by(step))?;
             checks.extend(matches!(sign.source, SignSource::Read(_)).then_some(step));
         }
         let mut plans = Vec::new();

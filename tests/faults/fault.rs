@@ -67,11 +67,9 @@ impl Draw {
 
     /// A fault that recurs has the same names, and seldom the same sizes.
     pub fn with_other_sizes(mut self, run: usize) -> Self {
-        for size in ["MIB", "COUNT"].map(String::from) {
-            self.0
-                .entry(size)
-                .and_modify(|value| *value = (20 + (value.parse::<usize>().unwrap() + 7 * run) % 40).to_string());
-        }
+        self.0
+            .entry("MIB".into())
+            .and_modify(|size| *size = (20 + (size.parse::<usize>().unwrap() + 7 * run) % 40).to_string());
         self
     }
 

@@ -41,8 +41,18 @@ impl Rig {
         let (calls, labels) = (self.model.requests().len(), lab.make(fault, &mut draw).await);
         let id = stanch.fire(labels.clone()).await;
         let (session, _) = trial::approve_everything(&stanch, &id).await;
-        let proposals = session["events"].as_array().unwrap().iter().filter(|event| event["type"] == "proposed");
+        let proposals = session["events"]
+            .as_array()
+            .unwrap()
+            .rsplit(|event| event["type"] == "reopened")
+            .next()
+            .unwrap()
+            .iter()
+            .filter(|event| event["type"] == "proposed");
         let is_fixed = session["outcome"] == "fixed" && lab.is_gone(fault, &draw).await == Some(true);
+        if crate::setting("VERBOSE").is_some() {
+            println!("{}", stanch.cli(&["show", &id]).await.stdout);
+        }
         stanch.resolve(labels).await;
         stanch.routed().await;
         until("it to be learned", async || {

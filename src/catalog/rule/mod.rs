@@ -14,7 +14,7 @@ pub(super) use index::Index;
 pub(super) use lint::{why_never, why_no_session};
 pub use time::{Lull, OpenWindow, Schedule};
 pub use written::Defaults;
-pub(super) use written::{Known, RuleFile};
+pub(super) use written::{Known, RuleFile, WrittenRule};
 
 use self::{target::TargetTemplate, time::Window};
 use crate::{

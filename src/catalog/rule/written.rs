@@ -38,6 +38,8 @@ pub struct WrittenRule {
     matchers: Option<Vec<String>>,
     /// Instead of `match`: run the playbook as a health check.
     schedule: Option<Schedule>,
+    /// It is tried just before the rule of this name, wherever it is written.
+    pub before: Option<String>,
     playbook: Option<String>,
     /// Instead of `playbook`: open no session.
     #[serde(default)]

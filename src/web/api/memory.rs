@@ -31,6 +31,8 @@ pub struct Remembered {
     /// An alert's name, or a fact's topic.
     pub subject: String,
     pub text: String,
+    /// The fact that this one took the place of.
+    pub replaced: Option<String>,
     /// The person whose word it holds. With none, it was inferred.
     pub by: Option<String>,
     pub times: u32,
@@ -77,13 +79,14 @@ impl Remembered {
             target: (!memory.is_general).then(|| memory.target.clone()),
             subject: memory.subject.clone(),
             text: person.catalog.redactor.redact(&memory.text()).into(),
+            replaced: memory.replaced().map(|text| person.catalog.redactor.redact(text).into()),
             by: memory.teacher().map(Into::into),
             times: tally.times,
             successes: tally.successes,
             failures: tally.failures,
             last_at: memory.last_at(),
             sessions: indexmap::IndexSet::<_>::from_iter(sessions).into_iter().collect(),
-            has_an_offer: memory.earns_an_offer(0),
+            has_an_offer: memory.earns_an_offer(None),
         }
     }
 

@@ -117,7 +117,10 @@ fn facts(memory: &Remembered) -> Markup {
             @if memory.kind != Kind::Fact { div { dt { "Times" } dd { (memory.times) } } }
             @if !memory.sessions.is_empty() { div { dt { "Sessions" } dd { @for id in &memory.sessions { a href={ "sessions/" (id) } { (id) } " " } } } }
         }
-        div.card { p.cause { (text::visible(&memory.text)) } }
+        div.card {
+            p.cause { (text::visible(&memory.text)) }
+            @if let Some(old) = &memory.replaced { p.dim { "In place of: " (text::visible(old)) } }
+        }
     }
 }
 

@@ -31,6 +31,11 @@ async fn with_no_model_findings_and_outcomes_serve_and_each_is_learned_once() {
         text(&only(&stanch, "experience").await),
         &["Broken on localhost. The state file says broken. Fixed by `echo ran"],
     );
+    assert_eq!(
+        only(&stanch, "procedure").await["has_an_offer"],
+        false,
+        "a fix that is needed again at once has not held"
+    );
     let id = stanch.fire(alert()).await;
     assert_says(&stanch.cli(&["show", &id]).await.stdout, &["Seen       9 times before"]);
 }
@@ -79,6 +84,15 @@ async fn a_person_lists_searches_corrects_forgets_and_exports() {
     let first = stanch.get("/api/memory?limit=1").await;
     let second = stanch.get(&format!("/api/memory?limit=1&after={}", first["next"].as_str().unwrap())).await;
     assert!(first["items"] != second["items"] && second["next"].is_null() && second["total"] == 2);
+
+    memory(&["wrong", &session, "it was the backup"]).await;
+    memory(&["wrong", &session, "--as", "bob"]).await;
+    assert_says(text(&only(&stanch, "experience").await), &["alice says: it was the backup."]);
+    memory(&["correct", &experience, "It is NFS."]).await;
+    memory(&["wrong", &session, "no, the mount", "--as", "bob"]).await;
+    assert_eq!(text(&only(&stanch, "experience").await), "It is NFS. bob says: no, the mount.");
+    memory(&["add", "Note: one"]).await;
+    assert_says(&memory(&["add", "note: two"]).await.stdout, &["It took the place of: Note: one"]);
 }
 
 #[tokio::test]
@@ -98,6 +112,17 @@ async fn deleting_a_session_deletes_what_was_learned_only_from_it() {
     assert_eq!(only(&stanch, "experience").await["times"], 1);
     assert_eq!(ask(&stanch, "alice", Method::DELETE, &format!("/api/sessions/{first}")).await.0, 200);
     assert_eq!(json!(memories(&stanch, "").await), json!([]));
+}
+
+#[tokio::test]
+async fn deleting_a_session_takes_its_words_out_of_the_repeats_that_copied_them() {
+    let (mut stanch, _model) = learner().await;
+    stanch.start().await;
+    let first = fixed(&stanch, "web-1").await;
+    fixed(&stanch, "web-1").await;
+    assert_eq!(ask(&stanch, "alice", Method::DELETE, &format!("/api/sessions/{first}")).await.0, 200);
+    let left = memories(&stanch, "").await;
+    assert!(left.len() == 1 && !text(&left[0]).contains(super::CAUSE), "{left:?}");
 }
 
 #[tokio::test]
@@ -132,7 +157,7 @@ async fn with_a_size_of_zero_nothing_is_learned_or_recalled() {
     let (mut stanch, model) = learner().await;
     stanch.start().await;
     fixed(&stanch, "web-1").await;
-    stanch.config["memory"] = json!({"size": 0});
+    stanch.config["memory"] = json!({"size": 0, "summaries_after": "0s"});
     stanch.reload().await;
     let id = incident(&stanch, "web-1", STALE).await;
     stanch.approve(&id).await;

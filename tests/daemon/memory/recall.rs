@@ -223,9 +223,12 @@ async fn vectors_are_stored_and_used_and_words_serve_when_they_fail() {
         .unwrap()
         .push(json!({"match": ["vault"], "local": true, "withhold": ["model"]}));
     stanch.start().await;
-    for (target, fact) in
-        [("web-1", "The lock lives in /run."), ("web-1", "Backups start at two."), ("vault", "This is kept at home.")]
-    {
+    for (target, fact) in [
+        ("web-1", "This outage is refused."),
+        ("web-1", "The lock lives in /run."),
+        ("web-1", "Backups start at two."),
+        ("vault", "This is kept at home."),
+    ] {
         stanch.cli(&["memory", "add", "--target", target, fact]).await;
     }
     assert!(memories(&stanch, "q=mutex").await.is_empty());
@@ -239,7 +242,7 @@ async fn vectors_are_stored_and_used_and_words_serve_when_they_fail() {
         stanch.kill_9().await;
         stanch.start().await;
     }
-    assert_eq!(text(&memories(&stanch, "q=backups+outage").await[0]), "Backups start at two.");
+    assert_eq!(text(&memories(&stanch, "q=backups+start+outage").await[0]), "Backups start at two.");
 }
 
 /// A floor under the figures that `cargo bench --bench recall` gives.

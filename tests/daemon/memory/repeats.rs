@@ -71,7 +71,7 @@ async fn a_command_that_names_a_process_is_not_repeated_for_another() {
         let (before, id) = (model.requests().len(), incident(&stanch, "web-1", &STALE.replace("4121", process)).await);
         stanch.approve(&id).await;
         stanch.ends(&id, "fixed").await;
-        only(&stanch, "procedure").await;
+        super::memories(&stanch, "").await;
         assert_eq!(model.requests().len() == before, is_from_memory, "{process}");
     }
 }
@@ -103,6 +103,25 @@ async fn a_rejection_a_failure_or_a_wrong_withdraws_it_until_it_works_again() {
             fixed(&stanch, "web-1").await;
             assert_eq!(model.requests().len() > before, needs_the_model, "{how}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_withdraws_it_while_it_waits_and_when_it_is_said_of_an_earlier_run() {
+    let no_change = |request: &crate::support::model::Request| {
+        request.all_text().contains("is wrong").then(|| Reply::text("Leave it."))
+    };
+    for is_of_an_earlier_run in [true, false] {
+        let (mut stanch, _model) = learner_with(no_change).await;
+        stanch.start().await;
+        let first = fixed(&stanch, "web-1").await;
+        fixed(&stanch, "web-1").await;
+        let id = if is_of_an_earlier_run { first } else { incident(&stanch, "web-1", STALE).await };
+        stanch.wait_for(&id, if is_of_an_earlier_run { "done" } else { "waiting" }).await;
+        stanch.cli(&["memory", "wrong", &id]).await;
+        stanch.wait_for(&id, "done").await;
+        assert_says(text(&only(&stanch, "procedure").await), &["Withdrawn: alice judged"]);
+        assert_eq!(runs(&stanch), 2);
     }
 }
 
@@ -198,6 +217,15 @@ async fn a_known_fix_goes_through_todays_policy_and_one_of_several_steps_asks_fo
         assert_says(text(&only(&stanch, "procedure").await), &["touch ", "`, then `rm "]);
     }
     assert_eq!(model.requests().len(), 4);
+    let id = incident(&stanch, "web-1", STALE).await;
+    stanch.approve(&id).await;
+    crate::support::wait::until("the second step", async || {
+        (stanch.approval(&id).await == format!("{id}-2")).then_some(())
+    })
+    .await;
+    stanch.resolve(alert_on("web-1")).await;
+    stanch.ends(&id, "resolved").await;
+    assert_eq!(only(&stanch, "procedure").await["successes"], 2, "half a fix is no success");
 
     stanch.config["redact"] = "prepared".into();
     assert_says(&stanch.reload().await, &["reloaded"]);

@@ -6,10 +6,12 @@ use regex::{Captures, Regex};
 
 use crate::text::{self, fixed_regex};
 
-const GAP: &str = "\u{fffc}";
-const POD_GAP: &str = "\u{fffb}";
+const GAP: &str = "#";
 /// The number after one of these says which fault it is.
-const TELLING: [&str; 8] = ["status", "code", "exit", "signal", "errno", "error", "port", "http"];
+const TELLING: [&str; 16] = [
+    "status", "code", "exit", "exited", "signal", "errno", "error", "err", "rc", "port", "http", "returned", "with",
+    "result", "state", "sqlstate",
+];
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"\w(?:[\w.:/+-]*\w)?"));
 static FLEETING: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,18 +19,22 @@ static FLEETING: LazyLock<Regex> = LazyLock::new(|| {
     fixed_regex(&format!(r"^(?:(?:[0-9][0-9.:/TZ+-]*(?:[mun]?s|min|[mhd]|[kKMGT]i?B?)?)+|{names})$"))
 });
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"^[0-9]+(?:\.[0-9]+){3}(?::[0-9]+)?$"));
+static HTTP_ERROR: LazyLock<Regex> = LazyLock::new(|| fixed_regex("^[45][0-9][0-9]$"));
+/// What follows a size, a time or a process's id.
+static MEASURED: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"^(?:\]| ?(?:[KMGT]?i?B|m?s)\b)"));
 static POD_SUFFIX: LazyLock<Regex> =
     LazyLock::new(|| fixed_regex(r"-[b-df-hj-np-tv-xz2-9]{6,10}-[b-df-hj-np-tv-xz2-9]{5}\b"));
 static GAPS: LazyLock<Regex> = LazyLock::new(|| fixed_regex(&format!("{GAP}(?:[ ,]*{GAP})+")));
 
 /// The numbers in `kept` stay as they are.
 pub fn shape(line: &str, kept: &[String]) -> String {
-    let (line, mut before) = (text::one_line(crate::output::without_count(line)), String::new());
+    let (line, mut before) = (text::one_line(super::without_count(line)), String::new());
     let shaped = WORD.replace_all(&line, |found: &Captures| {
         let (word, is_telling) = (&found[0], TELLING.contains(&before.as_str()));
         before = word.to_lowercase();
-        let stays = is_telling || ADDRESS.is_match(word) || kept.iter().any(|number| number == word);
-        if FLEETING.is_match(word) && !stays { GAP.into() } else { POD_SUFFIX.replace(word, POD_GAP).into_owned() }
+        let is_a_status = HTTP_ERROR.is_match(word) && !MEASURED.is_match(&line[found.get_match().end()..]);
+        let stays = is_telling || is_a_status || ADDRESS.is_match(word) || kept.iter().any(|number| number == word);
+        if FLEETING.is_match(word) && !stays { GAP.into() } else { POD_SUFFIX.replace(word, "-#").into_owned() }
     });
     GAPS.replace_all(&shaped, GAP).into()
 }
@@ -43,13 +49,12 @@ pub fn numbers_in(command: &str) -> Vec<String> {
         .collect()
 }
 
-/// A regular expression for the lines that have this shape.
-pub fn pattern(shape: &str) -> String {
-    regex::escape(shape).replace(' ', r"\s+").replace(GAP, r"[\w .:,/+-]+").replace(POD_GAP, r"-\w{6,10}-\w{5}")
-}
-
-pub fn pattern_of(line: &str) -> String {
-    pattern(&shape(line, &[]))
+/// A regular expression for the pods of the same workload.
+pub fn pod_pattern(pod: &str) -> String {
+    match POD_SUFFIX.find(pod).filter(|suffix| suffix.end() == pod.len()) {
+        Some(suffix) => format!("{}-[a-z0-9]{{6,10}}-[a-z0-9]{{5}}", regex::escape(&pod[..suffix.start()])),
+        None => regex::escape(pod),
+    }
 }
 
 #[cfg(test)]
@@ -57,7 +62,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_recurs_has_one_shape_and_its_pattern_finds_each() {
+    fn what_recurs_has_one_shape() {
         for pair in [
             [
                 "Jan  2 03:12:07 shop[4121]: FATAL: lock held for 12s",
@@ -68,7 +73,6 @@ mod tests {
             ["web-5d8f7c9b4-x2k9q restarts", "web-6c7d8b9f5d-bb7zt restarts"],
         ] {
             assert_eq!(shape(pair[0], &[]), shape(pair[1], &[]));
-            assert!(pair.iter().all(|line| fixed_regex(&pattern(&shape(pair[0], &[]))).is_match(line)), "{pair:?}");
         }
     }
 
@@ -79,6 +83,9 @@ mod tests {
             ["/dev/sda1 is full", "/dev/sda2 is full"],
             ["cannot reach 192.0.2.1:5432", "cannot reach 192.0.2.2:5432"],
             ["holds port 80", "holds port 443"],
+            ["upstream answers 503", "upstream answers 401"],
+            ["SQLSTATE[53300]", "SQLSTATE[53100]"],
+            ["child exited with 1", "child exited with 137"],
             ["shard-1.log", "shard-2.log"],
         ] {
             assert_ne!(shape(one, &[]), shape(other, &[]));
