@@ -3,14 +3,17 @@
 use std::{
     fs::File,
     io::{self, IsTerminal},
-    os::unix::fs::OpenOptionsExt,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::fs::OpenOptionsExt,
+    },
     time::Duration,
 };
 
 use rustix::{
     fs::OFlags,
     process,
-    termios::{self, LocalModes, OptionalActions},
+    termios::{self, LocalModes, OptionalActions, Termios},
 };
 use tokio::{net::unix::pipe::Receiver, time::timeout};
 
@@ -40,6 +43,28 @@ pub fn has_a_person() -> bool {
     io::stdout().is_terminal() && termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group == process::getpgrp())
 }
 
+/// While it lives, a line that has not been ended can be read too.
+struct KeyByKey {
+    terminal: OwnedFd,
+    usual: Termios,
+}
+
+impl KeyByKey {
+    fn begin(terminal: &Receiver) -> io::Result<Self> {
+        let (usual, terminal) = (termios::tcgetattr(terminal)?, terminal.as_fd().try_clone_to_owned()?);
+        let mut key_by_key = usual.clone();
+        key_by_key.local_modes.remove(LocalModes::ICANON);
+        termios::tcsetattr(&terminal, OptionalActions::Now, &key_by_key)?;
+        Ok(Self { terminal, usual })
+    }
+}
+
+impl Drop for KeyByKey {
+    fn drop(&mut self) {
+        let _ = termios::tcsetattr(&self.terminal, OptionalActions::Now, &self.usual);
+    }
+}
+
 impl Keyboard {
     /// Apart from standard input, whose mode the shell shares.
     pub fn open() -> io::Result<Self> {
@@ -55,27 +80,36 @@ impl Keyboard {
 
     /// Drops what has been typed, and whatever follows until no key has come for `quiet`.
     pub async fn settle(&mut self, quiet: Duration) -> io::Result<()> {
-        let usual = termios::tcgetattr(&self.terminal)?;
-        let mut key_by_key = usual.clone();
-        key_by_key.local_modes.remove(LocalModes::ICANON);
-        termios::tcsetattr(&self.terminal, OptionalActions::Now, &key_by_key)?;
-        while timeout(quiet, self.read()).await == Ok(true) {}
+        self.read_until_still(quiet).await?;
         self.is_mid_line = self.typed.last().map_or(self.is_mid_line, |last| !b"\n\0\x04".contains(last));
         self.typed.clear();
         self.has_asked = true;
-        Ok(termios::tcsetattr(&self.terminal, OptionalActions::Now, &usual)?)
+        Ok(())
     }
 
-    /// It can be cancelled, and loses nothing then. Pasted lines are one reply.
+    /// It can be cancelled, and loses nothing then. Pasted lines are one reply, which ends with their last one.
     pub async fn reply(&mut self) -> Typed {
-        while !self.typed.ends_with(b"\n") {
-            if !self.read().await {
+        loop {
+            while !self.typed.ends_with(b"\n") {
+                if !self.read().await {
+                    return Typed::CtrlD;
+                }
+            }
+            if self.read_until_still(PASTE).await.is_err() {
                 return Typed::CtrlD;
             }
+            if self.typed.ends_with(b"\n") {
+                break;
+            }
         }
-        while timeout(PASTE, self.read()).await == Ok(true) {}
         let words = String::from_utf8_lossy(&std::mem::take(&mut self.typed)).trim().into();
         if std::mem::take(&mut self.is_mid_line) { Typed::Stray } else { Typed::Reply(words) }
+    }
+
+    async fn read_until_still(&mut self, quiet: Duration) -> io::Result<()> {
+        let _mode = KeyByKey::begin(&self.terminal)?;
+        while timeout(quiet, self.read()).await == Ok(true) {}
+        Ok(())
     }
 
     /// Says whether there was anything.

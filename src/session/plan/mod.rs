@@ -92,8 +92,12 @@ struct Entry {
     state: StepState,
     /// Turns in which it came to nothing.
     tries: u8,
-    /// A change has been made for it, though more may be needed.
-    has_changed: bool,
+    /// What came of the last change that was made for it, though more may be needed.
+    changed: Option<Outcome>,
+    /// It had a second change, which could not go with the first.
+    owes_a_change: bool,
+    /// It failed, and on a person's advice other changes have taken its place.
+    is_replaced: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -123,6 +127,8 @@ struct Work {
     has_a_result: bool,
     /// A call was refused, or gave no result.
     has_a_miss: bool,
+    /// A call was refused while its change was under way.
+    has_a_second_change: bool,
     change: Option<u32>,
 }
 
@@ -259,18 +265,23 @@ impl TaskPlan {
     fn replace_the_rest(&mut self, new: &[PlanStep]) {
         self.entries.retain(|entry| entry.state.has_run());
         self.latest.retain(|number| *number <= self.entries.len());
+        for (_, entry) in (1..).zip(&mut self.entries).filter(|(number, _)| self.latest.contains(number)) {
+            entry.is_replaced = entry.state == StepState::Failed && new.iter().any(|step| step.changes);
+        }
         self.entries.extend(new.iter().map(Entry::new));
     }
 
     /// The least alarming outcome that its task can have, given that of its last change.
     pub(super) fn least_outcome(&self, of_changes: Outcome) -> Outcome {
-        let changes = || self.entries.iter().filter(|entry| entry.step.changes);
+        let changes = || self.entries.iter().filter(|entry| entry.step.changes && !entry.is_replaced);
         if self.has_expired() {
             Outcome::Expired
-        } else if changes().any(|entry| entry.state == StepState::Failed)
+        } else if (of_changes != Outcome::Undone && changes().any(|entry| entry.state == StepState::Failed))
             || (of_changes == Outcome::Fixed && changes().any(|entry| entry.state != StepState::Done))
         {
             Outcome::NotFixed
+        } else if changes().any(|entry| entry.changed == Some(Outcome::Unverified)) {
+            Outcome::Unverified
         } else {
             of_changes
         }
@@ -279,7 +290,14 @@ impl TaskPlan {
 
 impl Entry {
     fn new(step: &PlanStep) -> Self {
-        Self { step: step.clone(), state: StepState::Pending, tries: 0, has_changed: false }
+        Self {
+            step: step.clone(),
+            state: StepState::Pending,
+            tries: 0,
+            changed: None,
+            owes_a_change: false,
+            is_replaced: false,
+        }
     }
 }
 

@@ -18,6 +18,7 @@ impl Work {
         self.has_words |= more.has_words;
         self.has_a_result |= more.has_a_result;
         self.has_a_miss |= more.has_a_miss;
+        self.has_a_second_change |= more.has_a_second_change;
         self.change = more.change.or(self.change);
     }
 }
@@ -150,7 +151,7 @@ impl Session {
             Work { has_a_result: true, .. } if entry.step.changes => StepState::Pending,
             Work { has_a_result: true, .. } => StepState::Done,
             Work { has_a_miss: true, .. } => again,
-            Work { has_words: true, .. } if entry.has_changed => StepState::Done,
+            Work { has_words: true, .. } if entry.changed.is_some() && !entry.owes_a_change => StepState::Done,
             Work { has_words: true, .. } if entry.step.changes => StepState::Skipped,
             Work { has_words: true, .. } => StepState::Answered,
             Work { .. } => StepState::Pending,
@@ -160,6 +161,7 @@ impl Session {
     /// Notes what an event, which the session has just taken in, means for the steps that run.
     pub(in crate::session) fn follow_plan(&mut self, event: &Event) {
         let (talk, changes) = (&self.conversation, self.changes.len() as u32);
+        let has_a_second_change = matches!(event, Event::CallRefused { .. }) && self.active_change().is_some();
         let Some(plan) = &mut self.plan else { return };
         if let (Stage::Drafting { fault, .. }, Event::CallRefused { what, reason, .. }) = (&mut plan.stage, event)
             && what == "plan"
@@ -173,7 +175,7 @@ impl Session {
             }
             Event::Repeated { call, .. } => (Some(*call), Work { has_a_result: true, ..nothing }),
             Event::Read { call, .. } | Event::CallRefused { call, .. } => {
-                (Some(*call), Work { has_a_miss: true, ..nothing })
+                (Some(*call), Work { has_a_miss: true, has_a_second_change, ..nothing })
             }
             Event::Proposed(proposal) if let Proposer::Model { call } = proposal.by => {
                 (Some(call), Work { change: Some(changes), ..nothing })
@@ -218,15 +220,18 @@ impl Session {
     }
 
     pub(in crate::session) fn steps_ended(&mut self, steps: &[(usize, StepState)], at: Timestamp) {
-        let has_worked = self.changes.last().and_then(Change::ending).is_some_and(Ending::worked);
+        let worked =
+            self.changes.last().and_then(Change::ending).filter(|ending| ending.worked()).and_then(Ending::outcome);
         let work = self.plan.as_ref().map(|plan| self.work_on(plan)).unwrap_or_default();
         let Some(plan) = &mut self.plan else { return };
         for (entry, work) in
             (1..).zip(&mut plan.entries).filter_map(|(number, entry)| Some((entry, work.get(&number)?)))
         {
             entry.tries = entry.tries.saturating_add(work.has_a_miss.into());
-            entry.step.changes |= work.change.is_some();
-            entry.has_changed |= work.change.is_some() && has_worked;
+            if work.change.is_some() {
+                (entry.step.changes, entry.owes_a_change) = (true, work.has_a_second_change);
+                entry.changed = worked;
+            }
         }
         steps.iter().for_each(|(number, state)| plan.set(*number, *state));
         let ran: Vec<_> =
@@ -258,7 +263,8 @@ impl Session {
             Steer::Retry { step } => {
                 let again = step.map_or_else(|| plan.latest.clone(), |step| vec![step]);
                 for (_, entry) in (1..).zip(&mut plan.entries).filter(|(number, _)| again.contains(number)) {
-                    *entry = Entry::new(&entry.step);
+                    *entry =
+                        Entry { changed: entry.changed, owes_a_change: entry.owes_a_change, ..Entry::new(&entry.step) };
                 }
                 self.conversation.note(prompt::retry(by, &again), Urgency::Background);
             }

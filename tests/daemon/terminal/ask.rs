@@ -73,6 +73,11 @@ async fn keys_that_were_meant_for_something_else_approve_nothing() {
     terminal.answer(APPROVE, "yes, but wait").await;
     terminal.shows("Only y or yes approves").await;
     terminal.shows(APPROVE).await;
+    terminal.press("yes\rbut not before the backup").await;
+    terminal.shows("the backup").await;
+    terminal.press("\r").await;
+    terminal.shows("Only y or yes approves").await;
+    terminal.shows(APPROVE).await;
     terminal.press(CTRL_D).await;
     let (status, screen) = terminal.exits().await;
     assert_says(&screen, &["The session stays open"]);

@@ -266,12 +266,12 @@ async fn a_step_that_is_to_change_something_is_done_only_by_its_changes() {
     let touch = |name, item| touch(folder.path(), name, item);
     let (once, words) = (|call| Reply::calls(vec![call]), Reply::text("No."));
     let both = Reply::calls(vec![touch("a", 1), touch("b", 1)]);
+    let mut unchecked = touch("a", 1);
+    unchecked.1.as_object_mut().unwrap().remove("verify");
     for (turns, replies, ending) in [
-        (
-            vec![read("echo looked"), once(touch("a", 1)), once(touch("c", 2))],
-            &["y", "y"][..],
-            "fixed · 2 of 2 steps done",
-        ),
+        (vec![both.clone(), words.clone()], &["y"][..], "not fixed · 0 of 2 steps done"),
+        (vec![once(unchecked), once(touch("c", 2))], &["y", "y"], "unverified · 2 of 2 steps done"),
+        (vec![read("echo looked"), once(touch("a", 1)), once(touch("c", 2))], &["y", "y"], "fixed · 2 of 2 steps done"),
         (vec![both, once(touch("b", 1)), once(touch("c", 2))], &["y", "y", "y"], "fixed · 2 of 2 steps done"),
         (vec![once(touch("a", 0)), once(touch("c", 1))], &["y", "y"], "fixed · 2 of 2 steps done"),
         (vec![read("echo looked"), words.clone()], &[], "answered · 0 of 2 steps done, 2 skipped"),
