@@ -164,7 +164,7 @@ impl<'a> Examination<'a> {
             && like.probes.iter().all(shows)
             && like.runs.as_ref().is_none_or(|runs| {
                 let plan = remedy.and_then(|remedy| self.draft(remedy).ok());
-                plan.is_some_and(|plan| output::shape(&plan.command.to_string(), &[]) == *runs)
+                plan.is_some_and(|plan| output::fits_pattern(&plan.command.to_string(), runs))
             })
     }
 

@@ -208,8 +208,11 @@ impl<'a> Loader<'a> {
                 document.note(&at, format!("another rule is also called `{}`", written.name), "rename one of them");
             }
             let Some(mut rule) = written.compile(&at, &known, document) else { continue };
+            // A built-in rule takes only the alerts whose target its playbook is for.
+            let kind_of = |rule: &Rule| rule.playbook.as_ref().and_then(|name| *known.playbooks.get(name)?);
+            let earlier = rules.iter().filter(|other: &&Rule| !other.built_in || kind_of(other) == kind_of(&rule));
             for (test_index, test) in written.tests.iter().enumerate() {
-                if let Err((message, fix)) = test.run(&rule, &rules) {
+                if let Err((message, fix)) = test.run(&rule, earlier.clone()) {
                     document.note(
                         &format!("{at}.tests[{test_index}]"),
                         format!("a test of `{}` fails: {message}", rule.name),
@@ -218,7 +221,7 @@ impl<'a> Loader<'a> {
                 }
             }
             if number < own_files && rule.schedule.is_none() {
-                let never = rule::why_never(&rule, &rules).map(|found| ("match", found));
+                let never = rule::why_never(&rule, earlier).map(|found| ("match", found));
                 let found =
                     never.or_else(|| rule::why_no_session(&rule, &known).map(|found| ("open a session", found)));
                 warnings.extend(found.map(|(verb, (cause, fix))| {

@@ -1,6 +1,6 @@
 //! Turns what probes really printed into a playbook's tests.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::{
@@ -8,21 +8,23 @@ use super::{
 };
 use crate::{
     alert::{Alert, Target},
-    output, text,
+    output,
 };
 
 pub struct Recording {
     pub alert: Alert,
     pub target: Target,
     pub probes: IndexMap<String, ProbeOutput>,
+    /// What was approved and run.
+    pub command: String,
 }
 
 impl Catalog {
-    /// The playbook, with a test for each recording. On each, it must propose `remedy` as the same command, which its
-    /// last finding is then held to.
+    /// The playbook, with a test for each recording. On each, it must propose `remedy` and its last finding is
+    /// held to the commands that ran.
     pub fn with_tests(&self, mut written: Value, recordings: &[Recording], remedy: &str) -> Result<Value, String> {
         let playbook: Playbook = serde_json::from_value(written.clone()).map_err(|error| error.to_string())?;
-        let test = |Recording { alert, target, probes }: &Recording| {
+        let test = |Recording { alert, target, probes, .. }: &Recording| {
             let printed = |(name, output): (&String, &ProbeOutput)| {
                 (
                     name.clone(),
@@ -44,10 +46,10 @@ impl Catalog {
             Ok(test)
         };
         let tests = recordings.iter().map(test).collect::<Result<Vec<_>, String>>()?;
-        let commands: IndexSet<_> = tests.iter().map(|test| output::shape(&text::plain(&test["runs"]), &[])).collect();
-        let last =
-            written["findings"].as_array_mut().and_then(|findings| findings.last_mut()).filter(|_| commands.len() == 1);
-        last.ok_or("its runs had different commands")?["like"]["runs"] = json!(commands.first());
+        let pattern = output::command_pattern(recordings.iter().map(|recording| recording.command.as_str()));
+        let last = written["findings"].as_array_mut().and_then(|findings| findings.last_mut());
+        let (last, pattern) = last.zip(pattern).ok_or("its runs had different commands")?;
+        last["like"]["runs"] = pattern.into();
         written["tests"] = tests.into();
         Ok(written)
     }

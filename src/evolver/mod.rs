@@ -18,7 +18,7 @@ use crate::{
     loaded::InForce,
     memory::{self, Content, Kind, Learned, Lesson, Memory, Run},
     metrics::Failure,
-    session::{Event, Record, Session, SessionId},
+    session::{Event, MemoryId, Record, Session, SessionId},
     store::{
         Entry, Follower, Log, Result, Sessions, Store, StoreError, index,
         memories::{LEARNED, Learning, Memories, UNSUMMARISED, Writer},
@@ -118,17 +118,22 @@ impl Evolver {
                 let repeated = self.neighbours(blank).await?.into_iter().find(|other| other.is_repeated_by(new));
                 vec![(repeated.map_or(blank.id.clone(), |memory| memory.id), slot.clone())]
             }
-            // It counts against the same fix whatever the signs were. One that never worked is no procedure.
-            Content::Run(run) if run.failure.is_some() => {
+            // A failure or a correction counts against the same fix whatever the signs were.
+            Content::Run(run) => {
                 let is_the_same =
                     |old: &Run| old.situation == run.situation && old.recipe.fix_key() == run.recipe.fix_key();
                 let has_it = |other: &Memory| other.lessons.iter().filter_map(Lesson::run).any(is_the_same);
-                self.neighbours(blank)
-                    .await?
-                    .into_iter()
-                    .filter(has_it)
-                    .map(|other| (other.id.clone(), other.id.to_string()))
-                    .collect()
+                let mut same = self.neighbours(blank).await?.into_iter().filter(has_it);
+                let home = before.given_to(slot, lesson.episode).map(|given| given.memory.clone());
+                if run.failure.is_some() {
+                    // One that never worked is no procedure.
+                    let home = home.unwrap_or(blank.id.clone());
+                    let slot_in = |id: &MemoryId| if *id == home { slot.clone() } else { id.to_string() };
+                    same.map(|other| (other.id.clone(), slot_in(&other.id))).collect()
+                } else {
+                    let corrected = same.find(|other| other.correction.is_some()).map(|other| other.id);
+                    vec![(home.or(corrected).unwrap_or(blank.id.clone()), slot.clone())]
+                }
             }
             _ => vec![(
                 before.given_to(slot, lesson.episode).map_or(&blank.id, |given| &given.memory).clone(),
@@ -144,12 +149,18 @@ impl Evolver {
                 && memory.lessons.iter().all(|other| !other.is_from(lesson))
             {
                 let is_a_failure = lesson.run().is_some_and(|run| run.failure.is_some() && lesson.at > before.at);
-                if !is_a_failure && lesson.corrected_at().is_none_or(|at| at <= before.at) {
+                let is_newly_judged = known.is_some() && lesson.judged_at().is_some_and(|at| at > before.at);
+                if !is_a_failure && !is_newly_judged && lesson.corrected_at().is_none_or(|at| at <= before.at) {
                     continue;
                 }
                 memory.uncount(1);
             }
-            memory.learn(lesson.clone());
+            let (mut lesson, own) = (lesson.clone(), memory.lessons.iter().rev().find_map(Lesson::run));
+            if let (Content::Run(run), Some(own)) = (&mut lesson.content, own.filter(|_| memory.id != blank.id)) {
+                // It stays a procedure for its own cause.
+                run.recipe = own.recipe.clone();
+            }
+            memory.learn(lesson);
             changed.extend((known.as_ref() != Some(&memory)).then_some((memory, slot)));
         }
         Ok(changed)

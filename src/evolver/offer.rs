@@ -49,7 +49,7 @@ pub async fn offer(
         )));
     };
     let (mut recordings, mut latest) = (Vec::new(), None);
-    for (lesson, _) in memory.streak().take(RUNS_FOR_AN_OFFER as usize) {
+    for (lesson, this_run) in memory.streak().take(RUNS_FOR_AN_OFFER as usize) {
         let Some(evidence) = evidence_of(lesson, sessions).await? else { continue };
         let mut probes = IndexMap::new();
         let of_signs = run.recipe.signs.iter().enumerate().filter_map(|(index, sign)| {
@@ -65,6 +65,7 @@ pub async fn offer(
             alert: evidence.case.opening.alert.clone(),
             target: memory.target.clone(),
             probes,
+            command: this_run.commands.concat(),
         });
         latest.get_or_insert(evidence.case);
     }
@@ -182,7 +183,7 @@ fn playbook(name: &str, run: &Run, case: &Case) -> Result<Value, String> {
     Ok(playbook)
 }
 
-/// It takes this one alert from the rule that takes it today, and from no other, and keeps that rule's settings.
+/// It takes the alerts with these labels from the rule that takes them today, and from no other, and keeps that rule's settings.
 fn rule(name: &str, memory: &Memory, case: &Case, today: &Rule) -> Value {
     let opening = &case.opening;
     let labels = &opening.alert.labels;
@@ -192,6 +193,9 @@ fn rule(name: &str, memory: &Memory, case: &Case, today: &Rule) -> Value {
     let matcher = |(label, value): (&String, &String)| match label.as_str() {
         "pod" if opening.fault.is_some() => Some(format!("pod=~{}", json!(output::pod_pattern(value)))),
         label if is_a_pods_own(label) => None,
+        label if label.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') => {
+            Some(format!("{label}={}", json!(value)))
+        }
         label => Some(format!("{}={}", json!(label), json!(value))),
     };
     let matchers: Vec<_> =
@@ -223,6 +227,9 @@ fn write(
     catalog: &Catalog,
 ) -> Result<Offer, String> {
     let name = format!("earned-{}", memory.id);
+    if case.opening.playbook.findings.iter().any(|finding| finding.like.is_some()) {
+        return Err(format!("the rule `{}` holds an offer for this alert already", case.opening.rule));
+    }
     let today = catalog
         .rule(&case.opening.rule)
         .filter(|rule| rule.schedule.is_none())

@@ -31,6 +31,9 @@ pub struct Learned {
     pub slot: String,
 }
 
+/// With its memory, if it came from one, and when its last change ended.
+type EndedRun = (Option<MemoryId>, Run, Option<Timestamp>);
+
 /// A session from one opening or reopening to the next.
 struct Episode<'a> {
     session: Session,
@@ -127,16 +130,20 @@ impl Episode<'_> {
                 let slot = experience.situation.alert.clone();
                 learned.push(Learned { memory, slot, lesson: self.lesson(at, Content::Experience(experience)) });
             }
-            for (known, run) in self.runs(index, case, has_relapsed) {
+            for (known, run, ended_at) in self.runs(index, case, has_relapsed) {
                 let identity =
                     format!("{} {} {}", run.situation.key(), run.recipe.fix_key(), serde_json::json!(run.recipe.signs));
+                // Without its signs, which a follow-up's report can change.
+                let slot = text::digest(&format!("{} {}", run.situation.key(), run.recipe.fix_key()));
                 let memory = Memory::new(Kind::Procedure, &session.target, &subject, &identity);
                 let memory = Memory { id: known.unwrap_or(memory.id.clone()), ..memory };
                 // A "wrong" withdraws it from then on, however many runs there have been since.
                 let judged =
                     session.judgement.as_ref().filter(|judgement| !judgement.is_right && run.failure.is_some());
+                // Not the session's end, which a follow-up moves past later runs.
+                let at = ended_at.unwrap_or(at);
                 let lesson = self.lesson(judged.map_or(at, |judgement| judgement.at.max(at)), Content::Run(run));
-                learned.push(Learned { slot: memory.id.to_string(), memory, lesson });
+                learned.push(Learned { slot, memory, lesson });
             }
         }
         self.learned.append(&mut learned);
@@ -224,8 +231,8 @@ impl Episode<'_> {
         (has_a_story || (cause.is_some() && !case.is_a_task())).then_some(experience)
     }
 
-    /// The fix that was verified, and each that failed or was rejected; with its memory, if it came from one.
-    fn runs(&self, index: usize, case: &Case, has_relapsed: bool) -> Vec<(Option<MemoryId>, Run)> {
+    /// The fix that was verified, and each that failed or was rejected.
+    fn runs(&self, index: usize, case: &Case, has_relapsed: bool) -> Vec<EndedRun> {
         if case.is_a_task() {
             return Vec::new();
         }
@@ -247,13 +254,7 @@ impl Episode<'_> {
             .collect()
     }
 
-    fn run(
-        &self,
-        index: usize,
-        case: &Case,
-        changes: &[&Change],
-        failure: Option<String>,
-    ) -> Option<(Option<MemoryId>, Run)> {
+    fn run(&self, index: usize, case: &Case, changes: &[&Change], failure: Option<String>) -> Option<EndedRun> {
         let from_memory = changes.iter().filter(|change| change.proposal.by == Proposer::Memory).count();
         let (known, recipe) = match case.repeat().filter(|_| from_memory > 0) {
             Some(repeat) if from_memory == changes.len() => (Some(repeat.memory.clone()), repeat.recipe.clone()),
@@ -273,7 +274,7 @@ impl Episode<'_> {
             was_approved: changes.iter().all(|change| !change.approvals.is_empty()),
             failure: failure.map(|why| text::clip(&why, MAX_SENTENCE).into()),
         };
-        Some((known, run))
+        Some((known, run, changes.last()?.ended_at))
     }
 
     fn recipe(&self, index: usize, case: &Case, changes: &[&Change]) -> Option<Recipe> {

@@ -22,6 +22,7 @@ pub use learn::{Learned, lessons_of};
 
 use crate::{
     alert::Target,
+    output,
     session::{AlertId, Judgement, MemoryId, Outcome, RUNS_FOR_AN_OFFER, Recipe, SessionId},
     text,
 };
@@ -166,6 +167,10 @@ impl Lesson {
         }
     }
 
+    pub fn judged_at(&self) -> Option<Timestamp> {
+        Some(self.experience()?.judgement.as_ref()?.at)
+    }
+
     pub fn is_from(&self, other: &Self) -> bool {
         self.session.is_some() && (&self.session, self.episode) == (&other.session, other.episode)
     }
@@ -254,6 +259,15 @@ impl Memory {
     pub fn unlearn(&mut self, session: &SessionId, given: u32) -> bool {
         let kept = self.lessons.extract_if(.., |lesson| lesson.session.as_ref() == Some(session)).count();
         self.uncount(given.saturating_sub(kept as u32));
+        // Another session's rejection still counts against what is left.
+        let left = self.lessons.iter().filter_map(Lesson::run).rfind(|run| run.recipe.session != *session).cloned();
+        for lesson in &mut self.lessons {
+            if let (Content::Run(run), Some(left)) = (&mut lesson.content, &left)
+                && run.failure.is_some()
+            {
+                run.recipe = left.recipe.clone();
+            }
+        }
         self.lessons.retain(|lesson| lesson.run().is_none_or(|run| run.recipe.session != *session));
         for lesson in &mut self.lessons {
             if let Content::Experience(experience) = &mut lesson.content
@@ -328,8 +342,12 @@ impl Memory {
     /// Its approved and verified runs since it last failed, the latest first.
     pub fn streak(&self) -> impl Iterator<Item = (&Lesson, &Run)> {
         let runs = self.lessons.iter().rev().filter_map(|lesson| Some((lesson, lesson.run()?)));
-        runs.take_while(|(_, run)| run.failure.is_none() && self.correction.is_none())
-            .filter(|(_, run)| run.was_approved)
+        // A remedy keeps its name when its command is edited.
+        let latest = self.standing_run().map(|run| run.commands.concat());
+        let is_the_same = move |run: &Run| {
+            latest.as_ref().is_some_and(|latest| output::command_pattern([&**latest, &run.commands.concat()]).is_some())
+        };
+        runs.take_while(move |(_, run)| run.failure.is_none() && is_the_same(run)).filter(|(_, run)| run.was_approved)
     }
 
     /// With one more such run in the session `next`. A fix that is needed again within one session has not held, so that

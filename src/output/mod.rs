@@ -9,6 +9,6 @@ mod shape;
 pub use analysis::Analysis;
 pub use digest::{Digest, fit, share_out, without_count};
 pub use printout::Printout;
-pub use shape::{numbers_in, pod_pattern, shape};
+pub use shape::{command_pattern, fits_pattern, numbers_in, pod_pattern, shape};
 
 use severity::last_alarm;

@@ -147,3 +147,18 @@ async fn a_value_of_the_base_is_replaced_only_on_purpose() {
     );
     assert_eq!(stanch.cli(&["check"]).await.status, 0);
 }
+
+#[tokio::test]
+async fn a_rule_can_come_before_a_built_in_one_but_not_before_one_that_is_unknown() {
+    let stanch = broken();
+    stanch.write_config();
+    let labels = json!({"alertname": "KubePodCrashLooping", "namespace": "shop", "pod": "web-1"});
+    for (before, words) in [("built-in-crash-loop", "is sound"), ("built-in-crash-lop", "built-in-crash-loop")] {
+        let rule = json!({"name": "own", "match": ["namespace=shop"], "before": before, "playbook": "crash-loop", "tests": [{"labels": labels}]});
+        stanch.write("rules/own.yaml", &json!({"rules": [rule]}).to_string());
+        let checked = stanch.cli(&["check"]).await;
+        assert_eq!(checked.status == 0, words == "is sound", "{}", checked.stderr);
+        assert!(!checked.stdout.contains("can never"), "{}", checked.stdout);
+        assert_says(&(checked.stdout + &checked.stderr), &[words]);
+    }
+}

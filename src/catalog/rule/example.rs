@@ -20,8 +20,12 @@ pub struct Example {
 
 impl Example {
     /// The error is what went wrong, and its fix.
-    pub fn run(&self, rule: &Rule, earlier: &[Rule]) -> Result<(), (String, &'static str)> {
-        let earlier = earlier.iter().find(|earlier| earlier.matches(&self.labels));
+    pub fn run<'a>(
+        &self,
+        rule: &Rule,
+        mut earlier: impl Iterator<Item = &'a Rule>,
+    ) -> Result<(), (String, &'static str)> {
+        let earlier = earlier.find(|earlier| earlier.matches(&self.labels));
         match (self.matches.unwrap_or(true), rule.first_miss(&self.labels), earlier) {
             (true, Some(miss), _) => Err((
                 format!("the rule does not match these labels: {}", miss.explain(&self.labels)),

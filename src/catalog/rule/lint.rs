@@ -4,13 +4,13 @@ use super::{Known, Rule};
 use crate::alert::{Alert, Matcher};
 
 /// The cause, and its fix.
-pub fn why_never(rule: &Rule, earlier: &[Rule]) -> Option<(String, &'static str)> {
+pub fn why_never<'a>(rule: &Rule, earlier: impl IntoIterator<Item = &'a Rule>) -> Option<(String, &'static str)> {
     if let Some(matcher) = rule.matchers.iter().find(|matcher| contradicts(rule, matcher)) {
         let cause = format!("no value of `{}` meets all its matchers", matcher.name());
         return Some((cause, "all matchers must hold; for either of two values, write name=~\"one|other\""));
     }
     let covers = |earlier: &&Rule| earlier.matchers.iter().all(|wanted| ensures(rule, wanted));
-    let earlier = earlier.iter().find(covers)?;
+    let earlier = earlier.into_iter().find(covers)?;
     Some((
         format!("the earlier rule `{}` takes every alert that it would", earlier.name),
         "move this rule up, or narrow that one",

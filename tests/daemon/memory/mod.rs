@@ -76,7 +76,7 @@ async fn fixed(stanch: &Stanch, host: &str) -> String {
     stanch.approve(&id).await;
     stanch.ends(&id, "fixed").await;
     until("it to be learned", async || {
-        memories(stanch, "").await.iter().any(|memory| memory["sessions"][0] == id).then_some(())
+        memories(stanch, "kind=procedure").await.iter().any(|memory| memory["sessions"][0] == id).then_some(())
     })
     .await;
     id

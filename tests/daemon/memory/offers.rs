@@ -121,3 +121,23 @@ async fn one_command_for_three_causes_is_three_procedures_and_earns_nothing() {
     let procedures = super::memories(&stanch, "kind=procedure").await;
     assert!(procedures.len() == 3 && procedures.iter().all(|procedure| procedure["has_an_offer"] == false));
 }
+
+#[tokio::test]
+async fn a_remedy_whose_command_is_edited_starts_its_record_again() {
+    let mut stanch = broken();
+    stanch.config["limits"] = json!({"flap": "0s", "storm": {"window": "0s"}});
+    stanch.start().await;
+    fixed(&stanch, "localhost").await;
+    fixed(&stanch, "localhost").await;
+    let mut playbook: serde_json::Value = serde_json::from_str(&stanch.read("playbooks/mend.yaml")).unwrap();
+    for remedy in playbook["remedies"].as_object_mut().unwrap().values_mut() {
+        remedy["run"] = format!("touch $WORK/drastic; {FIX}").into();
+    }
+    stanch.write("playbooks/mend.yaml", &playbook.to_string());
+    stanch.reload().await;
+    for run in 1..=3 {
+        fixed(&stanch, "localhost").await;
+        let procedure = only(&stanch, "procedure").await;
+        assert_eq!(procedure["has_an_offer"], run == 3, "{procedure:#}");
+    }
+}

@@ -232,3 +232,17 @@ async fn a_known_fix_goes_through_todays_policy_and_one_of_several_steps_asks_fo
     let id = incident(&stanch, "web-1", STALE).await;
     assert_says(&stanch.ends(&id, "diagnosed").await, &["looks like a secret"]);
 }
+
+#[tokio::test]
+async fn a_question_about_an_old_fix_does_not_undo_a_later_rejection() {
+    let (mut stanch, _model) = learner().await;
+    stanch.start().await;
+    let first = fixed(&stanch, "web-1").await;
+    let second = incident(&stanch, "web-1", STALE).await;
+    stanch.approval(&second).await;
+    stanch.cli(&["reject", &second]).await;
+    stanch.wait_for(&second, "done").await;
+    assert_eq!(stanch.cli(&["ask", "--resume", &first, "What happened?"]).await.status, 0);
+    stanch.cli(&["memory", "right", &first]).await;
+    assert_says(text(&only(&stanch, "procedure").await), &["Withdrawn: Rejected"]);
+}
