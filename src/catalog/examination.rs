@@ -163,7 +163,10 @@ impl<'a> Examination<'a> {
             && so_far.findings.iter().map(Finding::shape).eq(like.findings.iter().cloned())
             && like.probes.iter().all(shows)
             && like.runs.as_ref().is_none_or(|runs| {
+                // As in the playbook's tests, from which `runs` comes.
+                self.render.set("sudo", Value::from_object(Sudo(false)));
                 let plan = remedy.and_then(|remedy| self.draft(remedy).ok());
+                self.render.set("sudo", Value::from_object(Sudo(self.site.reads_with_sudo())));
                 plan.is_some_and(|plan| output::fits_pattern(&plan.command.to_string(), runs))
             })
     }

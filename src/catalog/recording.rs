@@ -15,16 +15,14 @@ pub struct Recording {
     pub alert: Alert,
     pub target: Target,
     pub probes: IndexMap<String, ProbeOutput>,
-    /// What was approved and run.
-    pub command: String,
 }
 
 impl Catalog {
     /// The playbook, with a test for each recording. On each, it must propose `remedy` and its last finding is
-    /// held to the commands that ran.
+    /// held to those commands.
     pub fn with_tests(&self, mut written: Value, recordings: &[Recording], remedy: &str) -> Result<Value, String> {
         let playbook: Playbook = serde_json::from_value(written.clone()).map_err(|error| error.to_string())?;
-        let test = |Recording { alert, target, probes, .. }: &Recording| {
+        let test = |Recording { alert, target, probes }: &Recording| {
             let printed = |(name, output): (&String, &ProbeOutput)| {
                 (
                     name.clone(),
@@ -46,7 +44,7 @@ impl Catalog {
             Ok(test)
         };
         let tests = recordings.iter().map(test).collect::<Result<Vec<_>, String>>()?;
-        let pattern = output::command_pattern(recordings.iter().map(|recording| recording.command.as_str()));
+        let pattern = output::command_pattern(tests.iter().filter_map(|test| test["runs"].as_str()));
         let last = written["findings"].as_array_mut().and_then(|findings| findings.last_mut());
         let (last, pattern) = last.zip(pattern).ok_or("its runs had different commands")?;
         last["like"]["runs"] = pattern.into();

@@ -49,7 +49,7 @@ pub async fn offer(
         )));
     };
     let (mut recordings, mut latest) = (Vec::new(), None);
-    for (lesson, this_run) in memory.streak().take(RUNS_FOR_AN_OFFER as usize) {
+    for (lesson, _) in memory.streak().take(RUNS_FOR_AN_OFFER as usize) {
         let Some(evidence) = evidence_of(lesson, sessions).await? else { continue };
         let mut probes = IndexMap::new();
         let of_signs = run.recipe.signs.iter().enumerate().filter_map(|(index, sign)| {
@@ -65,7 +65,6 @@ pub async fn offer(
             alert: evidence.case.opening.alert.clone(),
             target: memory.target.clone(),
             probes,
-            command: this_run.commands.concat(),
         });
         latest.get_or_insert(evidence.case);
     }
