@@ -246,3 +246,33 @@ async fn a_question_about_an_old_fix_does_not_undo_a_later_rejection() {
     stanch.cli(&["memory", "right", &first]).await;
     assert_says(text(&only(&stanch, "procedure").await), &["Withdrawn: Rejected"]);
 }
+
+#[tokio::test]
+async fn a_correction_holds_for_the_same_fix_with_other_signs() {
+    let (mut stanch, model) = learner().await;
+    stanch.start().await;
+    fixed(&stanch, "web-1").await;
+    let id = only(&stanch, "procedure").await["id"].as_str().unwrap().to_owned();
+    assert_eq!(stanch.cli(&["memory", "correct", &id, "Never run this."]).await.status, 0);
+    for _ in 0..2 {
+        let before = model.requests().len();
+        let session = incident(&stanch, "web-1", "FATAL: the lock is held by nobody").await;
+        stanch.approve(&session).await;
+        stanch.ends(&session, "fixed").await;
+        assert!(model.requests().len() > before);
+        assert_eq!(only(&stanch, "procedure").await["id"], id);
+    }
+}
+
+#[tokio::test]
+async fn a_right_counts_for_a_session_that_later_repeats_have_crowded_out() {
+    let (mut stanch, _model) = learner().await;
+    stanch.start().await;
+    let first = fixed(&stanch, "web-1").await;
+    for _ in 0..9 {
+        fixed(&stanch, "web-1").await;
+    }
+    stanch.cli(&["memory", "right", &first]).await;
+    let experience = only(&stanch, "experience").await;
+    assert_eq!([&experience["by"], &experience["times"]], [&json!("alice"), &json!(10)]);
+}

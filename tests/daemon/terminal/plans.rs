@@ -367,3 +367,30 @@ async fn in_the_lab_the_console_shows_a_plan_and_steers_it() {
     browser.shows("#conclusion", "1 of 2 steps done, 1 skipped").await;
     assert_eq!(browser.complaints().await, json!([]));
 }
+
+#[tokio::test]
+async fn a_retry_or_advice_can_still_end_as_fixed() {
+    let folder = tempfile::tempdir().unwrap();
+    let once = |name, item| Reply::calls(vec![touch(folder.path(), name, item)]);
+    let failing =
+        Reply::call("ssh_execute", json!({"command": "mkdir /dev/null/a", "reason": "As planned", "item": 1}));
+    let another_way = plan(&[("Try another way ?? ", &[])]);
+    for (turns, steer, approvals) in [
+        (vec![once("a", 1), Reply::text("It is in place.")], "r", 0),
+        (vec![failing, another_way, once("b", 2)], "try another way", 1),
+    ] {
+        let mut stanch = crate::fixture::broken();
+        let model = ScriptedModel::turns([vec![plan(&[("Make it ?? ", &[])])], turns].concat()).await;
+        stanch.use_model(&model);
+        let mut terminal = Terminal::open(&stanch, &PLANNED);
+        terminal.answer("Start?", "y").await;
+        terminal.answer(APPROVE, "y").await;
+        terminal.answer("Sum up?", steer).await;
+        for _ in 0..approvals {
+            terminal.answer("Go on with step 2/2?", "a").await;
+            terminal.answer(APPROVE, "y").await;
+        }
+        let (status, screen) = terminal.exits().await;
+        assert_eq!(status, 0, "{screen}");
+    }
+}
